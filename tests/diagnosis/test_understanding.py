@@ -74,7 +74,8 @@ def test_a_symbol_tells_the_releases_that_have_it(read, symbol, series):
 
 def test_every_error_code_has_causes_and_a_pattern_that_is_cheap_to_skip():
     data = load(None)
-    assert {code.library for code in error_codes(data).values()} == {"CUDA", "cuBLAS", "cuDNN", "NCCL"}
+    libraries = {code.library for code in error_codes(data).values()}
+    assert {"CUDA", "cuBLAS", "cuDNN", "NCCL"} <= libraries <= {found.name for found in code_patterns(data)}
     assert all(signature_of(data, code) in signatures(data) for code in error_codes(data).values())
     assert all(opening_words(pattern.regex) for pattern in code_patterns(data))
 
@@ -94,6 +95,9 @@ def test_every_error_code_has_causes_and_a_pattern_that_is_cheap_to_skip():
         ("CUDNN failure 1002", "cudnn-mismatch"),
         ("CUDNN_STATUS_NOT_SUPPORTED_INCOMPATIBLE_CUDA_DRIVER", "driver-too-old"),
         ("NCCL failure 5", "program-bug"),
+        ("cuFFT error 2 at fft.cu:40", "out-of-memory"),
+        ("Check failed: status == CURAND_STATUS_SUCCESS (204 vs. 0)", "arch-not-in-build"),
+        ("CUSPARSE_STATUS_INVALID_VALUE when calling cusparseSpMM", "program-bug"),
     ],
 )
 def test_an_error_is_known_in_any_wrapping(read, log, code):

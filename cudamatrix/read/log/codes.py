@@ -1,4 +1,4 @@
-"""The errors of CUDA, cuBLAS, cuDNN and NCCL, which a log may give by name, by message or by number."""
+"""The errors of CUDA and of its libraries, which a log may give by name, by message or by number."""
 
 from __future__ import annotations
 
@@ -15,6 +15,15 @@ from cudamatrix.read.log.scan import Pattern
 _NUMBER = r"(?P<number>[1-9]\d{0,3})(?![\w%]|[.,]\d)"
 _FAILED = r" (?:runtime |driver )?(?:api )?(?:error|err|failure|failed|status)(?: with)?"
 _CALLED = r"(?: error| status)?(?: code)?[ :=(#!]{1,3}"
+_SUCCESS = {
+    "cuBLAS": "cublas_status_success",
+    "cuDNN": "cudnn_status_success",
+    "cuFFT": "cufft_success",
+    "cuRAND": "curand_status_success",
+    "cuSOLVER": "cusolver_status_success",
+    "cuSPARSE": "cusparse_status_success",
+    "NCCL": "ncclsuccess",
+}
 _NUMBERED = {
     "CUDA": (
         rf"cudasuccess \({_NUMBER} vs",
@@ -26,9 +35,10 @@ _NUMBERED = {
         *(rf"{word}\b{_CALLED}{_NUMBER}" for word in ("cudaerror", "cuda_error", "curesult")),
         rf"cuinit\b(?:\(0?\))?:? (?:err|error|failed|returned){_CALLED}{_NUMBER}",
     ),
-    "cuBLAS": (rf"cublas_status_success \({_NUMBER} vs", rf"cublas{_FAILED}{_CALLED}{_NUMBER}"),
-    "cuDNN": (rf"cudnn_status_success \({_NUMBER} vs", rf"cudnn{_FAILED}{_CALLED}{_NUMBER}"),
-    "NCCL": (rf"ncclsuccess \({_NUMBER} vs", rf"nccl{_FAILED}{_CALLED}{_NUMBER}"),
+    **{
+        library: (rf"{success} \({_NUMBER} vs", rf"{library.lower()}{_FAILED}{_CALLED}{_NUMBER}")
+        for library, success in _SUCCESS.items()
+    },
 }
 # In a program's own sentence, only a number of three digits is taken for an error, and never with confidence.
 _IN_A_SENTENCE = "number in a sentence"
