@@ -14,6 +14,7 @@ from cudamatrix.model.log import Confidence
 from cudamatrix.model.versions import Cuda
 
 _LEAD = r"(certain|likely|possible) (\S+)(?: (if|unless) (\S+(?: or \S+)*))?"
+_PHRASE = r"(?<!\?P)<([a-z-]+)>"
 
 
 class KnownCause(NamedTuple):
@@ -78,7 +79,27 @@ def known_causes(data: Dataset) -> dict[str, KnownCause]:
 def signature_groups(data: Dataset) -> dict[str, dict[str, Signature]]:
     """The signatures of each file, under the file's title."""
     files = (f"signatures/{name}.toml" for name in data.names("signatures", ".toml"))
-    return {data.toml(file)["title"]: data.sections(file, "signature", Signature) for file in files}
+    return {
+        data.toml(file)["title"]: {
+            name: _with_phrases(data, signature)
+            for name, signature in data.sections(file, "signature", Signature).items()
+        }
+        for file in files
+    }
+
+
+def _with_phrases(data: Dataset, signature: Signature) -> Signature:
+    phrases = {name: f"(?:{regex})" for name, regex in data.toml("causes.toml").get("phrases", {}).items()}
+
+    def spelled_out(regex: str) -> str:
+        return re.sub(_PHRASE, lambda found: phrases.get(found[1], found[0]), regex)
+
+    return signature._replace(
+        patterns=list(map(spelled_out, signature.patterns)),
+        words=list(map(spelled_out, signature.words)),
+        around=spelled_out(signature.around),
+        unless=spelled_out(signature.unless),
+    )
 
 
 @cache

@@ -87,6 +87,16 @@ def _holds(lead: Lead, circumstances: frozenset[str]) -> bool:
     return (not lead.when or bool(lead.when & circumstances)) and not lead.unless & circumstances
 
 
+def with_leads(data: Dataset, sightings: Iterable[Sighting], circumstances: frozenset[str]) -> list[Sighting]:
+    """Some words point to a cause only in certain circumstances. In others they explain nothing."""
+    return [
+        sighting
+        for sighting in sightings
+        if not signatures(data)[sighting.signature].words
+        or any(_holds(lead, circumstances) for lead in leads_of(data, sighting.signature))
+    ]
+
+
 def _confirming(data: Dataset, cause: str, rated: Sequence[Rated]) -> Rated | None:
     known = known_causes(data)[cause]
     codes = [known.code] if known.rules is None else known.rules

@@ -8,7 +8,7 @@ from dataclasses import replace
 from cudamatrix.dataset.files import Dataset
 from cudamatrix.dataset.modules import gpu_package
 from cudamatrix.dataset.signatures import signatures
-from cudamatrix.diagnosis.causes import by_weight, codes_of, effect_of, is_harmless, weigh
+from cudamatrix.diagnosis.causes import by_weight, codes_of, effect_of, is_harmless, weigh, with_leads
 from cudamatrix.diagnosis.context import context_of
 from cudamatrix.diagnosis.culprit import Culprit, culprit_of
 from cudamatrix.diagnosis.cures import Cure, cure_for
@@ -36,7 +36,7 @@ def diagnose_digest(
     facts = read_facts(data, digest.lines)
     ending = ending_of(data, facts.lines, digest.sightings)
     failed = ending.error is not None
-    worded = by_weight(data, sightings_of(data, ending.found, declared.cuda))
+    worded = by_weight(data, with_leads(data, sightings_of(data, ending.found, declared.cuda), frozenset()))
     suspect = culprit_of(data, facts.lines, worded[0]) if worded else Culprit()
     tool, ran = _failing_tool(data, worded, facts, suspect), _ran_on_gpu(data, worded)
     no_error_known = failed and all(is_harmless(data, sighting) for sighting in worded)
@@ -44,7 +44,7 @@ def diagnose_digest(
     context = context_of(data, facts, worded, suspect, setup.shown.gpus)
     setup = replace(setup, circumstances=setup.circumstances | context)
     # A bare error number means what it did in the program's CUDA, which is known only now.
-    sightings = sightings_of(data, ending.found, setup.cuda)
+    sightings = with_leads(data, sightings_of(data, ending.found, setup.cuda), setup.circumstances)
     unexplained = ending.unexplained_line(data, sightings)
     rated = (
         *setup.rated,

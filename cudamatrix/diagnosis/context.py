@@ -16,6 +16,7 @@ from cudamatrix.rules.kernels import cubin_runs
 _ABSURD_SIZE = 10 << 40
 # With less, cuDNN and cuBLAS cannot make their handles.
 _LITTLE_MEMORY = 250 << 20
+_DEVICES_CHOSEN = r"cuda_visible_devices['\"\]]{0,2} ?=|\b(?:slurm|sbatch|srun)"
 
 
 def context_of(
@@ -30,6 +31,7 @@ def context_of(
         "memory-full": free is not None and free < _LITTLE_MEMORY,
         "absurd-size": any((asked_size(seen.sequel) or 0) > _ABSURD_SIZE for seen in sightings),
         "highest-runs": any(_highest_runs(data, seen, gpus) for seen in sightings),
+        "devices-chosen": log.lines.has(_DEVICES_CHOSEN),
         "companion": culprit.is_companion,
         "index-given": log.lines.has(r"^(?:stdout: )?looking in (?:links:|indexes: .{0,300}/whl/)"),
         "in-build-script": culprit.in_build_script,

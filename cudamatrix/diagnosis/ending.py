@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from cudamatrix.dataset.files import Dataset
-from cudamatrix.dataset.signatures import signatures
+from cudamatrix.dataset.signatures import leads_of, signatures
 from cudamatrix.diagnosis.causes import effect_of
 from cudamatrix.diagnosis.culprit import culprit_of
 from cudamatrix.model.log import Quote, Sighting
@@ -54,8 +55,7 @@ def ending_of(data: Dataset, lines: Lines, scanned: Mapping[str, Sighting]) -> E
             found[name] = sighting
     if not any(_is_error(data, sighting) for sighting in found.values()):
         quoted = {quote.line for name in found if name != FAILURE for quote in found[name].quotes}
-        if guess := _guess(data, lines, errors, quoted | caught):
-            found[guess.signature] = guess
+        found |= _guesses(data, lines, errors, quoted | caught)
     error = fatal_line(errors)
     failure = found.get(FAILURE)
     if error is None and failure and not failure.warned:
@@ -63,14 +63,24 @@ def ending_of(data: Dataset, lines: Lines, scanned: Mapping[str, Sighting]) -> E
     return Ending(found, error, error is None and has_only_warnings(lines, caught), lines)
 
 
-def _guess(data: Dataset, lines: Lines, errors: Sequence[Quote], read: set[int]) -> Sighting | None:
-    """What the words of an error point to, or else those of a line beside it."""
-    for candidates in (errors, troubled_lines(lines, errors)):
-        unread = [quote for quote in candidates if quote.line not in read]
-        for guess in by_words(data, lines, unread):
-            if _applies(data, lines, guess):
-                return guess
-    return None
+def _guesses(data: Dataset, lines: Lines, errors: Sequence[Quote], read: set[int]) -> dict[str, Sighting]:
+    """What the words of an error point to; or else those of a line beside it, or of its whole message.
+
+    A state, such as running on the CPU, counts only where no line tells what led to it.
+    """
+    unread = [quote for quote in errors if quote.line not in read]
+    beside = [quote for quote in troubled_lines(lines, errors) if quote.line not in read]
+    states: dict[str, Sighting] = {}
+    for guess in chain(
+        by_words(data, lines, unread),
+        by_words(data, lines, beside),
+        by_words(data, lines, unread, with_sequel=True),
+    ):
+        if signatures(data)[guess.signature].effect == "state":
+            states.setdefault(guess.signature, guess)
+        elif _applies(data, lines, guess):
+            return {guess.signature: guess}
+    return states
 
 
 def _applies(data: Dataset, lines: Lines, sighting: Sighting) -> bool:
@@ -82,7 +92,9 @@ def _applies(data: Dataset, lines: Lines, sighting: Sighting) -> bool:
 def _is_error(data: Dataset, sighting: Sighting) -> bool:
     if sighting.signature not in signatures(data):
         return sighting.signature != FAILURE  # an error's number
-    return effect_of(data, sighting) in ("fatal", "symptom")
+    effect, usual = effect_of(data, sighting), leads_of(data, sighting.signature)[0]
+    # A state that has a usual cause says more than any guess from words.
+    return effect in ("fatal", "symptom") or (effect == "state" and usual.confidence == "likely")
 
 
 def _caught_lines(data: Dataset, scanned: Mapping[str, Sighting], errors: Sequence[Quote]) -> set[int]:

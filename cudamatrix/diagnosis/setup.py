@@ -26,6 +26,7 @@ from cudamatrix.model.setup import Machine, Setup
 from cudamatrix.model.versions import Cuda
 from cudamatrix.read.log.facts import LogFacts
 from cudamatrix.rules.driver import at_least, branch_driver, drivers_for, last_common_branch
+from cudamatrix.rules.toolkit import is_recent, is_retired
 from cudamatrix.solver.candidates import requirement_for
 
 _MACHINE_FACTS = ("driver", "python", "nvcc", "cudnn", "compiler", "glibc", "jetpack", "wsl")
@@ -207,6 +208,8 @@ def log_setup(
         "cpu-build": only and packages[only].variant == "cpu",
         "default-is-cpu": framework and framework.build.cpu_only,
         "gpu-unjudged": shown.gpus and not cuda,
+        "new-gpu": not (sure and covered) and any(is_recent(data, gpu.capability) for gpu in shown.gpus),
+        "old-gpu": not (sure and covered) and any(is_retired(data, gpu.capability) for gpu in shown.gpus),
         "gpu-answers": log.gpu_answers,
         "jetson": any_tegra(data, shown.gpus) or ("jetson" in log.read and not shown.gpus),
         "windows": shown.platform.startswith("windows"),

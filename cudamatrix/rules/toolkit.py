@@ -57,6 +57,16 @@ def predates(data: Dataset, cuda: Cuda, capability: Capability) -> bool:
     return cuda.major < first.major if cuda.any_minor else cuda < first
 
 
+def is_retired(data: Dataset, capability: Capability) -> bool:
+    return dropped(data, max(toolkits(data)), capability)
+
+
+def is_recent(data: Dataset, capability: Capability) -> bool:
+    """Whether it came after the previous major release of CUDA, with which many programs are still built."""
+    previous = min(cuda for cuda in toolkits(data) if cuda.major >= max(toolkits(data)).major - 1)
+    return predates(data, previous, capability)
+
+
 def toolkit_serves(data: Dataset, toolkit: Cuda, built_with: Cuda) -> bool:
     """Whether a toolkit has libraries of the names that a build loads."""
     stable = stable_library_names_from(data)

@@ -48,13 +48,17 @@ def test_it_names_what_the_package_must_match(read):
 @pytest.mark.parametrize(
     "error",
     [
-        "AttributeError: module 'yaml' has no attribute 'x'",
         "ModuleNotFoundError: No module named 'yaml'",
         "ImportError: DLL load failed while importing QtCore",
     ],
 )
 def test_the_same_error_elsewhere_is_not_ours(read, error):
     assert read(raised(error, "flask")).status == "unknown"
+
+
+def test_a_name_that_another_package_lacks_is_only_a_guess(read):
+    cause = first(read(raised("AttributeError: module 'yaml' has no attribute 'x'", "flask")))
+    assert (cause.code, cause.confidence) == ("package-mismatch", "possible")
 
 
 def test_a_build_that_cannot_import_its_framework_names_both(read):
@@ -357,3 +361,32 @@ def test_a_harmless_line_does_not_clear_a_log_with_an_unknown_error(read):
     harmless = "Unable to initialize backend 'tpu': no client\n"
     assert read(harmless).status != "unknown"
     assert read(harmless + "Error while fetching the result.\n").status == "unknown"
+
+
+def test_a_harmless_line_does_not_clear_a_tool_s_fatal_error(read):
+    harmless = (
+        "nvcc warning : The 'sm_35' architectures are deprecated, and may be removed in a future release\n"
+    )
+    assert (
+        read("fatbinary fatal   : 'a.cubin' is not in 'keyword=value' format\n" + harmless).status
+        == "unknown"
+    )
+
+
+def test_an_unknown_failure_of_the_gpu_is_put_down_to_its_age_only_at_either_end(read):
+    error = "RuntimeError: cutlass failed with error Error Internal\n"
+    assert "newer than many builds" in first(read(error, gpu=["RTX 5070"])).message
+    assert "dropped GPUs of this age" in first(read(error, gpu=["P100"])).message
+    assert read(error, gpu=["RTX 3070"]).status == "unknown"
+    assert read("KeyError: 'label'\n", gpu=["RTX 5070"]).status == "unknown"
+
+
+def test_a_message_is_read_to_its_end(read):
+    assert first(read("RuntimeError: the GPU's kernels\nwere built without it\n")).code == "cpu-only-build"
+    assert first(read("RuntimeError: " + "in a node " * 60 + "cannot broadcast 3 by 4")).code == "program-bug"
+
+
+def test_a_chosen_device_comes_before_a_broken_driver(read):
+    error = "CUDA error: no CUDA-capable device is detected\n"
+    assert first(read(error)).code == "driver-broken"
+    assert first(read("CUDA_VISIBLE_DEVICES=2 ./serve\n" + error)).code == "gpu-hidden"

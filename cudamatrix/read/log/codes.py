@@ -15,6 +15,7 @@ from cudamatrix.read.log.scan import Pattern
 _NUMBER = r"(?P<number>[1-9]\d{0,3})(?![\w%]|[.,]\d)"
 _FAILED = r" (?:runtime |driver )?(?:api )?(?:error|err|failure|failed|status)(?: with)?"
 _CALLED = r"(?: error| status)?(?: code)?[ :=(#!]{1,3}"
+_FIRST_CALLS = ("cudasetdevice", "cudagetdevicecount", "cudamalloc")
 _SUCCESS = {
     "cuBLAS": "cublas_status_success",
     "cuDNN": "cudnn_status_success",
@@ -32,6 +33,8 @@ _NUMBERED = {
         rf"linkererror: \[{_NUMBER}\] call to cu",
         rf"cudaerror_t{_CALLED}{_NUMBER}",
         rf"cudagetdevicecount returned {_NUMBER}",
+        rf"cuda error in \w{{1,40}}: {_NUMBER}",
+        *(rf"{call}\b(?:\(\))? (?:err|error|failed){_CALLED}{_NUMBER}" for call in _FIRST_CALLS),
         *(rf"{word}\b{_CALLED}{_NUMBER}" for word in ("cudaerror", "cuda_error", "curesult")),
         rf"cuinit\b(?:\(0?\))?:? (?:err|error|failed|returned){_CALLED}{_NUMBER}",
     ),

@@ -12,16 +12,28 @@ from cudamatrix.read.log.scan import WARNING_LEVEL
 
 _REACH = 12_000  # characters of traceback above an error
 _LONGEST_QUOTE = 400
-_EXCEPTION = r"(?<![\w.'\"(])(?:\w{1,40}\.){0,6}(?:\w{1,40}(?:Error|Exception)|Exception|Fail)(?::|$)"
+_EXCEPTION = (
+    r"(?<![\w.'\"(])(?:\w{1,40}\.){0,6}(?:\w{1,40}(?:Error|Exception)|Exception|Fail|StopIteration)(?::|$)"
+)
 _OTHER_ERROR = (
     r"(?i)(?:^|[:\]>] )(?:fatal )?error(?: c\d{4}| lnk\d{4})? ?:|^cmake error|check failed:"
-    r"|segmentation fault|core dumped|^killed$|undefined reference to|^nvcc fatal|^what\(\):"
-    r"|^error (?:while|during) "
+    r"|segmentation fault|core dumped|^killed$|undefined reference to|^\w{1,20} fatal ?:|^what\(\):"
+    r"|^error (?:while|during|using) |^panic:|panicked at|assertion .{1,400} failed\.?$"
 )
 _TROUBLE = (
     r"(?i)error|exception|fail|fatal|crash|abort|killed|\b(?:hang|stuck|freez|nan\b)|cannot|can't"
     r"|not work|could not|unable to|not found|insufficient|mismatch|must be|no such file"
     r"|is undefined|too much"
+)
+# A program's last words need no word of trouble: "no devices", "use the GPU version".
+_COMPLAINT = (
+    r"(?i:\b(?:no|not|only|without|should|please|requires?|unsupported|invalid|illegal|panic|critical|missing"
+    r"|problem|undefined|exited|incompatible|already)\b|n't\b|too (?:old|new|low)|or (?:above|higher))"
+    r"|^[EF]\d{4} "
+)
+_GIVES_UP = (
+    r"(?i)skipping|disabl(?:ed|ing)\b|not possible|(?:will|may) not (?:work|be (?:used|available))"
+    r"|undefined behavio|not (?:found|a conformant)"
 )
 _WITHOUT_GPU = (
     r"(?i)(?:switch|fall|revert|default)\w{0,4}(?: ?back)? to (?:the |using )?cpu"
@@ -32,7 +44,7 @@ _WITHOUT_GPU = (
     r"|(?:not|n't) (?:us|utili[sz])(?:e|ing) (?:my |the )?(?:gpu|cuda)|use_cuda ?[:=] ?(?:off|0|false)"
 )
 _NEARBY = 3  # lines
-_SOURCE = r"^(?:-{0,9}> ?)?(?:\d{1,5} )?(?:raise|except|class)\b"
+_SOURCE = r"^(?:-{0,9}> ?)?(?:\d{1,5} )?(?:raise|except|class|warnings\.warn)\b"
 # These say only that something else has failed.
 _WRAPPER = (
     r"(?i)calledprocesserror|childfailederror|error compiling objects|error building extension|exit status \d"
@@ -96,7 +108,7 @@ def has_only_warnings(lines: Lines, caught: Collection[int]) -> bool:
 def troubled_lines(lines: Lines, errors: Sequence[Quote]) -> list[Quote]:
     """The other lines that speak of trouble: near an error, or anywhere in a log with none.
 
-    Of warnings, those count that give up the GPU.
+    Of warnings, those count that give up the GPU or a feature.
     """
     near = {error.line + step for error in errors for step in range(-_NEARBY, _NEARBY + 1)}
     near -= {error.line for error in errors}
@@ -104,7 +116,8 @@ def troubled_lines(lines: Lines, errors: Sequence[Quote]) -> list[Quote]:
     for number, text in lines.numbered:
         if (errors and number not in near) or re.search(_SOURCE, text):
             continue
-        if re.search(_WITHOUT_GPU, text) or (re.search(_TROUBLE, text) and not is_warning(text)):
+        signs = (_WITHOUT_GPU, _GIVES_UP) if is_warning(text) else (_WITHOUT_GPU, _TROUBLE, _COMPLAINT)
+        if any(re.search(sign, text) for sign in signs):
             found.append(Quote(number, _shortened(text, 0)))
     return found
 

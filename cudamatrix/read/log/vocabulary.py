@@ -12,20 +12,27 @@ from cudamatrix.read.log.failure import is_warning, without_folders
 from cudamatrix.read.log.lines import Lines
 
 _MOST_ERRORS = 8
-_LONGEST = 600
+_LONGEST = 900
+_SEQUEL = 2  # lines over which a message may go on
 _ONLY_WORDS = "The dataset does not know this message: only its words point here."
 
 
-def by_words(data: Dataset, lines: Lines, errors: Sequence[Quote]) -> Iterator[Sighting]:
+def by_words(
+    data: Dataset, lines: Lines, errors: Sequence[Quote], with_sequel: bool = False
+) -> Iterator[Sighting]:
     """The last error first, and for each the signatures in the dataset's order."""
     for error in reversed(errors[-_MOST_ERRORS:]):
-        text = error.text.lower()
-        # CMake and others put the message below the line that announces it.
-        if text.endswith(":"):
-            text += " " + lines.up_to(error.line + 1, _LONGEST)[1]
-        text = without_folders(text).replace('"', "'").replace("`", "'")
+        text = _message(lines, error, with_sequel)
         for name, signature in signatures(data).items():
             excepted = signature.unless and re.search(signature.unless, text)
             if signature.words and not excepted and all(re.search(regex, text) for regex in signature.words):
                 seen = Sighting(name, (error,), error.line, (0, 0), {}, text)
                 yield seen._replace(meaning=_ONLY_WORDS, warned=is_warning(error.text))
+
+
+def _message(lines: Lines, error: Quote, with_sequel: bool) -> str:
+    """From where the quote starts, which may be cut short. A line that ends in a colon always goes on."""
+    last = error.line + (_SEQUEL if with_sequel else error.text.endswith(":"))
+    whole = " ".join(text for number, text in lines.numbered if error.line <= number <= last)
+    start = max(whole.find(error.text.removesuffix(" ...")), 0)
+    return without_folders(whole[start : start + _LONGEST].lower()).replace('"', "'").replace("`", "'")
