@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from cudamatrix.dataset.files import Dataset
-from cudamatrix.dataset.libraries import common_libraries
+from cudamatrix.dataset.libraries import common_libraries, library_names
 from cudamatrix.dataset.modules import GpuPackage, gpu_package
 from cudamatrix.dataset.signatures import signatures
 from cudamatrix.model.log import Sighting
@@ -49,10 +49,14 @@ def culprit_of(data: Dataset, lines: Lines, sighting: Sighting) -> Culprit:
     # NVIDIA's wheels are the libraries under a package, and never what has to be rebuilt.
     binary = failure.built or (failure.binary if failure.binary != "nvidia" else "")
     mentioned = None if failure.named else _first_package(data, failure.words)
-    inside = package or mentioned or gpu_package(data, caller) or failure.named in common_libraries(data)
+    inside = package or mentioned or gpu_package(data, caller) or _is_library(data, failure.named)
     if package is None and not binary:
         package = _innermost(data, failure) or mentioned
     return Culprit(package, binary, failure.named, caller, bool(inside), failure.in_build)
+
+
+def _is_library(data: Dataset, module: str) -> bool:
+    return module in common_libraries(data) or module.replace("_", "-") in library_names(data)
 
 
 def _first_package(data: Dataset, modules: Iterable[str]) -> GpuPackage | None:

@@ -19,6 +19,7 @@ _OTHER_ERROR = (
     r"(?i)(?:^|[:\]>] )(?:fatal )?error(?: c\d{4}| lnk\d{4})? ?:|^cmake error|check failed:"
     r"|segmentation fault|core dumped|^killed$|undefined reference to|^\w{1,20} fatal ?:|^what\(\):"
     r"|^error (?:while|during|using) |^panic:|panicked at|assertion .{1,400} failed\.?$"
+    r"|exited with (?:status )?code (?!0\b)|^uncaught exception"
 )
 _TROUBLE = (
     r"(?i)error|exception|fail|fatal|crash|abort|killed|\b(?:hang|stuck|freez|nan\b)|cannot|can't"
@@ -33,7 +34,7 @@ _COMPLAINT = (
 )
 _GIVES_UP = (
     r"(?i)skipping|disabl(?:ed|ing)\b|not possible|(?:will|may) not (?:work|be (?:used|available))"
-    r"|undefined behavio|not (?:found|a conformant)"
+    r"|undefined behavio|not (?:found|available|a conformant)|does not exist"
 )
 _WITHOUT_GPU = (
     r"(?i)(?:switch|fall|revert|default)\w{0,4}(?: ?back)? to (?:the |using )?cpu"
