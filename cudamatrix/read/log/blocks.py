@@ -19,7 +19,8 @@ _WRITTEN_BREAK = re.compile(rb"\\n(?=[A-Z ])")
 _PREFIX = re.compile(
     rb"\n(?: ?(?:"
     rb">(?!=)"  # quoted mail
-    rb"|\[(?!pip|conda)[^\]\n]{1,50}\](?:<std(?:err|out)>)?:?"  # [rank0]: and the kernel's clock
+    rb"|\[(?!pip|conda|WARN|[Ww]arn|ERROR\]|[WE][\] ])"  # [rank0]: and the kernel's clock, but not a level
+    rb"[^\]\n]{1,50}\](?:<std(?:err|out)>)?:?"
     rb"|\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d[\d:.,]{0,13}(?:Z|[+-]\d\d:?\d\d)?:?"
     rb"|\d\d:\d\d:\d\d[\d.,]{0,10}"
     rb"|(?:[A-Z][a-z]{2} \d\d? [\d:]{8} )?(?:[\w.-]{1,60} )?kernel:"

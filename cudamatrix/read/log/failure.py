@@ -33,7 +33,7 @@ _COMPLAINT = (
     r"|^[EF]\d{4} "
 )
 _GIVES_UP = (
-    r"(?i)skipping|disabl(?:ed|ing)\b|not possible|(?:will|may) not (?:work|be (?:used|available))"
+    r"(?i), skipping|disabl(?:ed|ing)\b|not possible|(?:will|may) not (?:work|be (?:used|available))"
     r"|undefined behavio|not (?:found|available|a conformant)|does not exist"
 )
 _WITHOUT_GPU = (
@@ -109,15 +109,18 @@ def has_only_warnings(lines: Lines, caught: Collection[int]) -> bool:
 def troubled_lines(lines: Lines, errors: Sequence[Quote]) -> list[Quote]:
     """The other lines that speak of trouble: near an error, or anywhere in a log with none.
 
-    Of warnings, those count that give up the GPU or a feature.
+    Of warnings, those count that give up the GPU or a feature. One that ends in a colon goes on.
     """
     near = {error.line + step for error in errors for step in range(-_NEARBY, _NEARBY + 1)}
     near -= {error.line for error in errors}
     found = []
+    warning_ends = 0
     for number, text in lines.numbered:
+        if is_warning(text):
+            warning_ends = number + _NEARBY * text.endswith(":")
         if (errors and number not in near) or re.search(_SOURCE, text):
             continue
-        signs = (_WITHOUT_GPU, _GIVES_UP) if is_warning(text) else (_WITHOUT_GPU, _TROUBLE, _COMPLAINT)
+        signs = (_WITHOUT_GPU, _GIVES_UP) if number <= warning_ends else (_WITHOUT_GPU, _TROUBLE, _COMPLAINT)
         if any(re.search(sign, text) for sign in signs):
             found.append(Quote(number, _shortened(text, 0)))
     return found

@@ -43,6 +43,7 @@ _RAISE = re.compile(rb"(?:raise \w{1,40}|warn)\( ?f?'$")
 # As Python, glog, absl and most loggers mark one. NCCL has no higher level, so its WARN is an error.
 WARNING_LEVEL = re.compile(
     rb"Warning[:\]]|\bwarning ?[:\]]|(?<!NCCL )\bWARN(?:ING)?\b|(?:^|: |\[)W(?:[ :\]]|\d{3,4} )"
+    rb"|^CMake Warning"
 )
 
 
