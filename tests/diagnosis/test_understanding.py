@@ -390,3 +390,23 @@ def test_a_chosen_device_comes_before_a_broken_driver(read):
     error = "CUDA error: no CUDA-capable device is detected\n"
     assert first(read(error)).code == "driver-broken"
     assert first(read("CUDA_VISIBLE_DEVICES=2 ./serve\n" + error)).code == "gpu-hidden"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "[WARNING] sparse_attn requires a torch version >= 1.5 and < 2.0 but detected 2.3",
+        "NCCL INFO TUNER/Plugin: Could not find: libnccl-tuner.so. Using internal tuner plugin.",
+        "WARNING: FlashInfer is not available. For the best performance, please install FlashInfer.",
+        "CMake Warning at cuda.cmake:214 (message):\n  Failed to compute shorthash for libnvrtc.so",
+        "-- NVCUVID: Header not found",
+        "I0514 Unable to initialize backend 'tpu': libtpu.so: cannot open shared object file",
+    ],
+)
+def test_the_chatter_of_a_sound_run_is_no_fault(read, line):
+    assert read(line + "\nstep 100 done\n").status != "fails"
+
+
+def test_a_warning_tells_why_the_gpu_was_given_up(read):
+    log = "[W 11:28:05] libcuda.so lib not found.\n[W 11:28:05] No CUDA arch, falling back to CPU\n"
+    assert "libcuda.so" in first(read(log)).message

@@ -33,9 +33,9 @@ _COMPLAINT = (
     r"|^[EF]\d{4} "
 )
 _GIVES_UP = (
-    r"(?i), skipping|disabl(?:ed|ing)\b|not possible|(?:will|may) not (?:work|be (?:used|available))"
-    r"|undefined behavio|not (?:found|available|a conformant)|does not exist"
+    r"(?i), skipping|not possible|(?:will|may) not (?:work|be (?:used|available))|undefined behavio|unable to"
 )
+_NOTICE = r"\b(?:INFO|DEBUG|NOTE)\b|^I\d{4} |^-- "
 _WITHOUT_GPU = (
     r"(?i)(?:switch|fall|revert|default)\w{0,4}(?: ?back)? to (?:the |using )?cpu"
     r"|(?:us(?:e|es|ing)|run(?:s|ning)? (?:on|in)) (?:only )?(?:the )?cpu\b"
@@ -109,19 +109,23 @@ def has_only_warnings(lines: Lines, caught: Collection[int]) -> bool:
 def troubled_lines(lines: Lines, errors: Sequence[Quote]) -> list[Quote]:
     """The other lines that speak of trouble: near an error, or anywhere in a log with none.
 
-    Of warnings, those count that give up the GPU or a feature. One that ends in a colon goes on.
+    A sound run prints many a complaint at a low level. Those count only where something is given up.
     """
     near = {error.line + step for error in errors for step in range(-_NEARBY, _NEARBY + 1)}
     near -= {error.line for error in errors}
+    without_gpu = any(re.search(_WITHOUT_GPU, text) for _, text in lines.numbered)
     found = []
-    warning_ends = 0
+    aside_until = 0
     for number, text in lines.numbered:
-        if is_warning(text):
-            warning_ends = number + _NEARBY * text.endswith(":")
+        if is_warning(text) or (not errors and re.search(_NOTICE, text)):
+            aside_until = number + (_NEARBY if text.endswith(":") else 0)
         if (errors and number not in near) or re.search(_SOURCE, text):
             continue
-        signs = (_WITHOUT_GPU, _GIVES_UP) if number <= warning_ends else (_WITHOUT_GPU, _TROUBLE, _COMPLAINT)
-        if any(re.search(sign, text) for sign in signs):
+        if number > aside_until or without_gpu:
+            troubled = any(re.search(sign, text) for sign in (_WITHOUT_GPU, _TROUBLE, _COMPLAINT))
+        else:
+            troubled = is_warning(text) and re.search(_GIVES_UP, text) is not None
+        if troubled:
             found.append(Quote(number, _shortened(text, 0)))
     return found
 
