@@ -11,9 +11,9 @@ from cudamatrix.dataset.signatures import leads_of, signatures
 from cudamatrix.diagnosis.causes import effect_of
 from cudamatrix.diagnosis.culprit import culprit_of
 from cudamatrix.model.log import Quote, Sighting
-from cudamatrix.read.log.failure import error_lines, fatal_line, has_only_warnings, troubled_lines
 from cudamatrix.read.log.lines import Lines
 from cudamatrix.read.log.matching import FAILURE
+from cudamatrix.read.log.trouble import error_lines, fatal_line, has_only_warnings, troubled_lines
 from cudamatrix.read.log.vocabulary import by_words
 
 _SHORT_TRACEBACK = 16  # lines

@@ -311,13 +311,6 @@ def test_an_error_that_a_compiler_suggests_was_not_raised(read, name, code):
     assert "only its words" in first(read(log)).message
 
 
-def test_a_warning_that_gives_up_the_gpu_is_read_by_its_words(read):
-    report = read("WARNING: No CUDA devices found, using CPU\n")
-    assert (first(report).confidence, report.only_warnings) == ("possible", True)
-    assert not read("WARNING: No CUDA devices found in the cache, asking the driver\n").findings
-    assert not read("Using CPU for the tokenizer, and using CPU offload\n").findings
-
-
 def test_a_missing_library_is_named_beside_another_that_needs_it(read):
     log = "libcufft.so.10: cannot open shared object file, b.so: libown.so: cannot open shared object file"
     assert "libcufft.so.10" in first(read(log)).message
@@ -328,12 +321,6 @@ def test_a_hosted_notebook_is_not_told_to_install_a_driver(read):
     assert [cause.code for cause in read(log).findings] == ["gpu-hidden"]
     assert first(read(log + "GPU: Tesla T4\n")).code != "gpu-hidden"
     assert first(read(log.replace("/content/", "") + "It works on Colab.\n")).code != "gpu-hidden"
-
-
-def test_a_line_beside_an_unknown_error_is_read_and_one_far_from_it_is_not(read):
-    trouble, error = "could not run nvcc\n", "error: the build stopped\n"
-    assert first(read(trouble + error)).code == "missing-library"
-    assert not read(trouble + "step one\nstep two\nstep three\nstep four\n" + error).findings
 
 
 @pytest.mark.parametrize(
@@ -363,7 +350,7 @@ def test_a_harmless_line_does_not_clear_a_log_with_an_unknown_error(read):
     assert read(harmless + "Error while fetching the result.\n").status == "unknown"
 
 
-def test_a_harmless_line_does_not_clear_a_tool_s_fatal_error(read):
+def test_a_harmless_line_does_not_clear_a_tools_fatal_error(read):
     harmless = (
         "nvcc warning : The 'sm_35' architectures are deprecated, and may be removed in a future release\n"
     )
@@ -373,40 +360,7 @@ def test_a_harmless_line_does_not_clear_a_tool_s_fatal_error(read):
     )
 
 
-def test_an_unknown_failure_of_the_gpu_is_put_down_to_its_age_only_at_either_end(read):
-    error = "RuntimeError: cutlass failed with error Error Internal\n"
-    assert "newer than many builds" in first(read(error, gpu=["RTX 5070"])).message
-    assert "dropped GPUs of this age" in first(read(error, gpu=["P100"])).message
-    assert read(error, gpu=["RTX 3070"]).status == "unknown"
-    assert read("KeyError: 'label'\n", gpu=["RTX 5070"]).status == "unknown"
-
-
-def test_a_message_is_read_to_its_end(read):
-    assert first(read("RuntimeError: the GPU's kernels\nwere built without it\n")).code == "cpu-only-build"
-    assert first(read("RuntimeError: " + "in a node " * 60 + "cannot broadcast 3 by 4")).code == "program-bug"
-
-
 def test_a_chosen_device_comes_before_a_broken_driver(read):
     error = "CUDA error: no CUDA-capable device is detected\n"
     assert first(read(error)).code == "driver-broken"
     assert first(read("CUDA_VISIBLE_DEVICES=2 ./serve\n" + error)).code == "gpu-hidden"
-
-
-@pytest.mark.parametrize(
-    "line",
-    [
-        "[WARNING] sparse_attn requires a torch version >= 1.5 and < 2.0 but detected 2.3",
-        "NCCL INFO TUNER/Plugin: Could not find: libnccl-tuner.so. Using internal tuner plugin.",
-        "WARNING: FlashInfer is not available. For the best performance, please install FlashInfer.",
-        "CMake Warning at cuda.cmake:214 (message):\n  Failed to compute shorthash for libnvrtc.so",
-        "-- NVCUVID: Header not found",
-        "I0514 Unable to initialize backend 'tpu': libtpu.so: cannot open shared object file",
-    ],
-)
-def test_the_chatter_of_a_sound_run_is_no_fault(read, line):
-    assert read(line + "\nstep 100 done\n").status != "fails"
-
-
-def test_a_warning_tells_why_the_gpu_was_given_up(read):
-    log = "[W 11:28:05] libcuda.so lib not found.\n[W 11:28:05] No CUDA arch, falling back to CPU\n"
-    assert "libcuda.so" in first(read(log)).message

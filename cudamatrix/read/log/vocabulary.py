@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 from cudamatrix.dataset.files import Dataset
 from cudamatrix.dataset.signatures import signatures
 from cudamatrix.model.log import Quote, Sighting
-from cudamatrix.read.log.failure import is_warning, without_folders
+from cudamatrix.read.log.failure import without_folders
 from cudamatrix.read.log.lines import Lines
+from cudamatrix.read.log.trouble import is_warning
 
 _MOST_ERRORS = 8
 _LONGEST = 900
