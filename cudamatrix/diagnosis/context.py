@@ -10,13 +10,13 @@ from cudamatrix.model.hardware import Gpu, Target
 from cudamatrix.model.log import Sighting
 from cudamatrix.read.log.facts import LogFacts
 from cudamatrix.read.log.figures import asked_size, free_memory
+from cudamatrix.read.log.story import story_of
 from cudamatrix.rules.kernels import cubin_runs
 
 # No model asks for this much at once. A size that a kernel never wrote can be any number.
 _ABSURD_SIZE = 10 << 40
 # With less, cuDNN and cuBLAS cannot make their handles.
 _LITTLE_MEMORY = 250 << 20
-_DEVICES_CHOSEN = r"cuda_visible_devices['\"\]]{0,2} ?=|\b(?:slurm|sbatch|srun)"
 
 
 def context_of(
@@ -31,13 +31,12 @@ def context_of(
         "memory-full": free is not None and free < _LITTLE_MEMORY,
         "absurd-size": any((asked_size(seen.sequel) or 0) > _ABSURD_SIZE for seen in sightings),
         "highest-runs": any(_highest_runs(data, seen, gpus) for seen in sightings),
-        "devices-chosen": log.lines.has(_DEVICES_CHOSEN),
         "companion": culprit.is_companion,
         "index-given": log.lines.has(r"^(?:stdout: )?looking in (?:links:|indexes: .{0,300}/whl/)"),
         "in-build-script": culprit.in_build_script,
         culprit.package.name if culprit.package else "": True,
     }
-    return frozenset(circumstance for circumstance, holds in holding.items() if holds)
+    return frozenset(circumstance for circumstance, holds in holding.items() if holds) | story_of(log.lines)
 
 
 def _highest_runs(data: Dataset, sighting: Sighting, gpus: Sequence[Gpu]) -> bool:

@@ -45,11 +45,14 @@ def culprit_of(data: Dataset, lines: Lines, sighting: Sighting) -> Culprit:
     failure = failure_at(lines, sighting.last_line)
     caller = next((module for module in reversed(failure.frames) if module != failure.named), "")
     stated = signatures(data)[sighting.signature].culprit
-    package = _first_package(data, (stated, failure.binary, failure.built, failure.named))
+    # What a build script fails to import is not the package that is being built.
+    lacking = "" if failure.in_build else failure.named
+    package = _first_package(data, (stated, failure.binary, failure.built, lacking))
     # NVIDIA's wheels are the libraries under a package, and never what has to be rebuilt.
     binary = failure.built or (failure.binary if failure.binary != "nvidia" else "")
     mentioned = None if failure.named else _first_package(data, failure.words)
-    inside = package or mentioned or gpu_package(data, caller) or _is_library(data, failure.named)
+    involved = _first_package(data, (failure.named, caller)) or _is_library(data, failure.named)
+    inside = package or mentioned or involved
     if package is None and not binary:
         package = _innermost(data, failure) or mentioned
     return Culprit(package, binary, failure.named, caller, bool(inside), failure.in_build)

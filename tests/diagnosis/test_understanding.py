@@ -364,3 +364,26 @@ def test_a_chosen_device_comes_before_a_broken_driver(read):
     error = "CUDA error: no CUDA-capable device is detected\n"
     assert first(read(error)).code == "driver-broken"
     assert first(read("CUDA_VISIBLE_DEVICES=2 ./serve\n" + error)).code == "gpu-hidden"
+
+
+@pytest.mark.parametrize(
+    ("story", "error", "says"),
+    [
+        ("It happens after a few days.", "CUDA_ERROR_NO_DEVICE", "loses a GPU that it had"),
+        ("It happens after a suspend.", "CUDA error: unspecified launch failure", "in a bad state"),
+        ("I updated the driver today.", "Failed to initialize NVML: Unknown Error", "different versions"),
+    ],
+)
+def test_what_is_told_of_a_fault_decides_between_its_causes(read, story, error, says):
+    assert says in first(read(f"{story}\n{error}\n")).message
+    assert says not in first(read(f"{error}\n")).message
+
+
+def test_a_setup_script_that_is_only_mentioned_did_not_raise_the_error(read):
+    log = "python setup.py develop\npython demo.py\nModuleNotFoundError: No module named 'torch_scatter'\n"
+    assert first(read(log)).message.startswith("The module torch_scatter is not installed")
+
+
+def test_a_build_script_is_not_named_after_the_module_that_it_lacks(read):
+    log = "File \"setup.py\", line 3, in <module>\nModuleNotFoundError: No module named 'torch'\n"
+    assert first(read(log)).message.startswith("The build script of the package imports torch")

@@ -77,3 +77,8 @@ def test_a_warning_tells_why_the_gpu_was_given_up(read):
 )
 def test_a_particular_wording_outweighs_the_general_one_that_it_resembles(read, log, code):
     assert read(log).findings[0].code == code
+
+
+def test_a_reporters_sentence_is_read_only_for_a_gpu_that_is_not_used(read):
+    assert not read("I installed a package which requires python<=3.8, as the guide says.\n").findings
+    assert read("I followed the guide, but it runs only on CPU.\n").findings[0].code == "cpu-only-build"

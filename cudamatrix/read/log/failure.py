@@ -13,7 +13,7 @@ _LONGEST_MESSAGE = 400
 _INSTALLED = r"(?:site|dist)-packages[/\\]{1,2}(?:[\w.+-]{1,80}\.egg[/\\]{1,2})?(\w{1,60})"
 _FRAME = r"^.{0,200}?(?:file [\"~/].{1,300}|\.py(?::\d{1,6})? in .{1,200}|\.py:\d{1,6}: \w{0,30}warning)"
 _BUILD_FAILED = r"subprocess-exited-with-error|did not run successfully|failed to build"
-_BUILD_FRAME = r"setup\.py|build_meta\.py|pip-build-env"
+_BUILD_FRAME = r"setup\.py['\"]?, line|setup\.py egg_info|build_meta\.py|pip-build-env"
 _BUILT = (
     r"(?:building (?:wheel|editable) for |failed to build (?!installable)|pip-install-\w{1,20}[/\\]"
     r"|(?:using cached|downloading) (?=\S{1,60}\.tar\.gz))([a-z][a-z\d_-]{1,40}?)(?=-\d|_[0-9a-f]{8}|[^\w-])"

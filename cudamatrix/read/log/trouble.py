@@ -33,10 +33,12 @@ _COMPLAINT = (
 _GIVES_UP = (
     r"(?i), skipping|not possible|(?:will|may) not (?:work|be (?:used|available))|undefined behavio|unable to"
 )
+# A reporter's own sentence has words of every kind.
+_PROSE = r"(?:^|[.,!] )(?:I|[Ww]e)(?: [a-z]|'[mv])(?!.*(?:get|got|error)\b.{0,40}[:\"`])"
 _NOTICE = r"\b(?:INFO|DEBUG|NOTE)\b|^I\d{4} |^-- "
 _WITHOUT_GPU = (
     r"(?i)(?:switch|fall|revert|default)\w{0,4}(?: ?back)? to (?:the |using )?cpu"
-    r"|(?:us(?:e|es|ing)|run(?:s|ning)? (?:on|in)) (?:only )?(?:the )?cpu\b"
+    r"|(?:us(?:e|es|ing)|run(?:s|ning)? (?:only )?(?:on|in)) (?:only )?(?:the )?cpu\b"
     r"(?! (?:for|thread|core|offload|\d))"
     r"|(?:cuda|gpu).{0,20} (?:disabled|(?:not |un)(?:available|installed|detected|used)|failed to init)"
     r"|(?:cuda|gpu)[ _]available ?[:=] ?false"
@@ -93,7 +95,8 @@ def troubled_lines(lines: Lines, errors: Sequence[Quote]) -> list[Quote]:
         if (errors and number not in near) or re.search(_SOURCE, text):
             continue
         if number > aside_until or without_gpu:
-            troubled = any(re.search(sign, text) for sign in (_WITHOUT_GPU, _TROUBLE, _COMPLAINT))
+            signs = (_WITHOUT_GPU,) if re.search(_PROSE, text) else (_WITHOUT_GPU, _TROUBLE, _COMPLAINT)
+            troubled = any(re.search(sign, text) for sign in signs)
         else:
             troubled = is_warning(text) and re.search(_GIVES_UP, text) is not None
         if troubled:
