@@ -33,6 +33,7 @@ def context_of(
         "highest-runs": any(_highest_runs(data, seen, gpus) for seen in sightings),
         "companion": culprit.is_companion,
         "index-given": log.lines.has(r"^(?:stdout: )?looking in (?:links:|indexes: .{0,300}/whl/)"),
+        "within-itself": culprit.within_itself,
         "in-build-script": culprit.in_build_script,
         culprit.package.name if culprit.package else "": True,
     }

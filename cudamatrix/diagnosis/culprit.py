@@ -21,6 +21,7 @@ class Culprit(NamedTuple):
     caller: str = ""  # the module that wanted it
     in_gpu_package: bool = False  # the error names a GPU package, or is raised in one
     in_build_script: bool = False  # an installer ran the code that failed
+    within_itself: bool = False  # the named module's own code failed to import a part of it
 
     @property
     def is_companion(self) -> bool:
@@ -55,7 +56,12 @@ def culprit_of(data: Dataset, lines: Lines, sighting: Sighting) -> Culprit:
     inside = package or mentioned or involved
     if package is None and not binary:
         package = _innermost(data, failure) or mentioned
-    return Culprit(package, binary, failure.named, caller, bool(inside), failure.in_build)
+    within = failure.frames[-1:] == (failure.named,) or (
+        failure.frames[-1:] == ("",) and failure.named in failure.folders
+    )
+    return Culprit(
+        package, binary, failure.named, caller, bool(inside), failure.in_build, bool(failure.named) and within
+    )
 
 
 def _is_library(data: Dataset, module: str) -> bool:

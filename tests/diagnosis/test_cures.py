@@ -116,3 +116,14 @@ def test_a_companion_that_the_log_names_moves_with_its_framework(read, options):
 def test_advice_to_update_the_driver_names_the_gpus_last(read):
     cause = read("the provided PTX was compiled with an unsupported toolchain", gpu=["P2000"]).findings[0]
     assert "is 580: install none after it" in cause.message
+
+
+def test_a_package_that_the_log_calls_absent_is_not_installed_by_the_cure(read):
+    log = "RuntimeError: CUDA error: no kernel image is available\ntorch 2.6.0+cu126\n"
+    machine = {"gpu": ["RTX 5060 Ti"], "platform": "linux-x86_64"}
+
+    def installed(remark):
+        return {build.name for build in read(log + remark, **machine).fixes[0].plan.builds}
+
+    assert "flash-attn" in installed("Using flash-attn.")
+    assert "flash-attn" not in installed("Warning: flash-attn is not installed. Please install flash-attn.")

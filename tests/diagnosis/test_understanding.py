@@ -387,3 +387,9 @@ def test_a_setup_script_that_is_only_mentioned_did_not_raise_the_error(read):
 def test_a_build_script_is_not_named_after_the_module_that_it_lacks(read):
     log = "File \"setup.py\", line 3, in <module>\nModuleNotFoundError: No module named 'torch'\n"
     assert first(read(log)).message.startswith("The build script of the package imports torch")
+
+
+def test_a_package_that_lacks_a_part_of_itself_is_not_blamed_on_its_caller(read):
+    error = "ModuleNotFoundError: No module named 'torch_scatter.utils'"
+    assert first(read(raised(error, "torch_scatter"))).message.startswith("A part of torch_scatter is absent")
+    assert "that vllm uses" in first(read(raised(error, "vllm"))).message

@@ -117,8 +117,10 @@ def read_names(data: Dataset, lines: Lines) -> frozenset[str]:
     """The dataset's packages that the log speaks of as present, with or without a version."""
     found = set()
     for name in package_names(data):
-        present = rf"(?<![\w-])(?<!named ')(?<!no ){name.replace('-', '[-_]')}(?![\w-])(?!{_ABSENT})"
-        if name.partition("-")[0] in lines.text and lines.has(present):
+        spelled = rf"(?<![\w-]){name.replace('-', '[-_]')}(?![\w-])"
+        # A program that misses a package goes on to name it, in its advice.
+        absent = rf"(?:named '|\bno ){spelled}(?!\.\w)|{spelled}(?:{_ABSENT})"
+        if name.partition("-")[0] in lines.text and lines.has(spelled) and not lines.has(absent):
             found.add(name)
     return frozenset(found)
 

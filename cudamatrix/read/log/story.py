@@ -1,10 +1,11 @@
-"""What a report tells of how a program was started, and of when it fails."""
+"""What a report tells of a program: how it was built and started, and when it fails."""
 
 from __future__ import annotations
 
 from cudamatrix.read.log.lines import Lines
 
 _SIGNS = {
+    "about-cuda": r"\bcuda|\bcudnn",
     "devices-chosen": r"cuda_visible_devices['\"\]]{0,2} ?=|\b(?:slurm|sbatch|srun)",
     "recurring": (
         r"\bsometimes|\brandomly(?! init)|intermittent|restart\w{0,3} (?:of )?the (?:container|docker|pod)"

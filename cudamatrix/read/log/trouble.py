@@ -28,10 +28,11 @@ _TROUBLE = (
 _COMPLAINT = (
     r"(?i:\b(?:no|not|only|without|should|please|requires?|unsupported|invalid|illegal|panic|critical|missing"
     r"|problem|undefined|exited|incompatible|already)\b|n't\b|too (?:old|new|low)|or (?:above|higher))"
-    r"|^[EF]\d{4} "
+    r"|^[EF]\d{4} |\b0x[Cc]0000"
 )
 _GIVES_UP = (
-    r"(?i), skipping|not possible|(?:will|may) not (?:work|be (?:used|available))|undefined behavio|unable to"
+    r"(?i), skipping|not possible|(?:will|may) not (?:work|be (?:used|available))|undefined behavio"
+    r"|unable to|(?:cannot|failed to) load"
 )
 # A reporter's own sentence has words of every kind.
 _PROSE = r"(?:^|[.,!] )(?:I|[Ww]e)(?: [a-z]|'[mv])(?!.*(?:get|got|error)\b.{0,40}[:\"`])"
