@@ -56,12 +56,16 @@ def culprit_of(data: Dataset, lines: Lines, sighting: Sighting) -> Culprit:
     inside = package or mentioned or involved
     if package is None and not binary:
         package = _innermost(data, failure) or mentioned
-    within = failure.frames[-1:] == (failure.named,) or (
-        failure.frames[-1:] == ("",) and failure.named in failure.folders
-    )
-    return Culprit(
-        package, binary, failure.named, caller, bool(inside), failure.in_build, bool(failure.named) and within
-    )
+    within = _fails_within(failure)
+    return Culprit(package, binary, failure.named, caller, bool(inside), failure.in_build, within)
+
+
+def _fails_within(failure: Failure) -> bool:
+    """Only an import counts: torch and NumPy raise a caller's AttributeError in their own code."""
+    if not (failure.named and failure.frames) or "attribute" in failure.words:
+        return False
+    last = failure.frames[-1]
+    return last == failure.named if last else failure.named in failure.folders
 
 
 def _is_library(data: Dataset, module: str) -> bool:

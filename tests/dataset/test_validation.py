@@ -148,7 +148,7 @@ def test_the_tables_that_read_a_log_are_checked(small):
     edits = [
         ("causes.toml", "advice_for.wsl", "advice_for.vax", "depends on 'vax'"),
         ("causes.toml", '    "no-driver",', '    "no-luck",', "displaces 'no-luck'"),
-        ("modules.toml", 'follows = "torch"', 'follows = "theano"', "follows 'theano'"),
+        ("modules.toml", 'follows = "torch"', 'follows = "abacus"', "follows 'abacus'"),
         ("modules.toml", '"functorch"', '"FuncTorch"', "'FuncTorch' of torch has capitals"),
         ("providers.toml", 'files = ["ninja"]', "files = []", "ninja has no `files`"),
     ]

@@ -393,3 +393,9 @@ def test_a_package_that_lacks_a_part_of_itself_is_not_blamed_on_its_caller(read)
     error = "ModuleNotFoundError: No module named 'torch_scatter.utils'"
     assert first(read(raised(error, "torch_scatter"))).message.startswith("A part of torch_scatter is absent")
     assert "that vllm uses" in first(read(raised(error, "vllm"))).message
+    lookup = raised("AttributeError: module 'torch' has no attribute 'xpu'", "vllm", "torch")
+    assert "that vllm uses" in first(read(lookup)).message
+
+
+def test_a_containers_exit_does_not_hide_the_error_before_it(read):
+    assert read("KeyError: 'label'\nweb-1 exited with code 1\n").last_error.line == 1

@@ -35,7 +35,7 @@ _GIVES_UP = (
     r"|unable to|(?:cannot|failed to) load"
 )
 # A reporter's own sentence has words of every kind.
-_PROSE = r"(?:^|[.,!] )(?:I|[Ww]e)(?: [a-z]|'[mv])(?!.*(?:get|got|error)\b.{0,40}[:\"`])"
+_PROSE = r"(?:^|[.,!] )(?:I|[Ww]e)(?: [a-z]|'[mv])(?!.{0,400}(?:get|got|error)\b.{0,40}[:\"`])"
 _NOTICE = r"\b(?:INFO|DEBUG|NOTE)\b|^I\d{4} |^-- "
 _WITHOUT_GPU = (
     r"(?i)(?:switch|fall|revert|default)\w{0,4}(?: ?back)? to (?:the |using )?cpu"
@@ -51,7 +51,7 @@ _SOURCE = r"^(?:-{0,9}> ?)?(?:\d{1,5} )?(?:raise|except|class|warnings\.warn)\b"
 _WRAPPER = (
     r"(?i)calledprocesserror|childfailederror|error compiling objects|error building extension|exit status \d"
     r"|subprocess-exited|metadata-generation|failed building|could not build wheels|failed to build"
-    r"|see root cause above|failed with exit code|core dumped"
+    r"|see root cause above|failed with exit code|exited with (?:status )?code|core dumped"
 )
 
 
