@@ -126,7 +126,9 @@ def _claims(
         claims[lead.cause] = _Claim(lead.cause, confidence, sighting, support)
     for name, known in known_causes(data).items():
         if known.given in circumstances and known.given and claims.keys() & set(known.displaces):
-            return [_Claim(name, "likely", sighting)]
+            return [
+                _Claim(name, "possible" if signatures(data)[sighting.signature].words else "likely", sighting)
+            ]
     if any(claim.confidence == "certain" for claim in claims.values()):
         claims = {
             name: claim for name, claim in claims.items() if claim.support or claim.confidence != "possible"

@@ -82,3 +82,20 @@ def test_a_particular_wording_outweighs_the_general_one_that_it_resembles(read, 
 def test_a_reporters_sentence_is_read_only_for_a_gpu_that_is_not_used(read):
     assert not read("I installed a package which requires python<=3.8, as the guide says.\n").findings
     assert read("I followed the guide, but it runs only on CPU.\n").findings[0].code == "cpu-only-build"
+
+
+def test_a_guess_stays_one_where_the_set_up_displaces_it(read):
+    cause = read("My laptop has no NVIDIA GPU.\nError: could not find any GPU\n").findings[0]
+    assert (cause.code, cause.confidence) == ("no-gpu", "possible")
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "LogicError: cuMemAlloc failed: invalid context",
+        "nvcc fatal   : Could not open output file reduce.cu.o",
+        "Error loading models: the model is already of the correct dtype",
+    ],
+)
+def test_words_that_only_resemble_a_cause_name_none(read, error):
+    assert not read(error).findings

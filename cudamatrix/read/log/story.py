@@ -8,7 +8,8 @@ _SIGNS = {
     "about-cuda": r"\bcuda|\bcudnn",
     "devices-chosen": r"cuda_visible_devices['\"\]]{0,2} ?=|\b(?:slurm|sbatch|srun)",
     "recurring": (
-        r"\bsometimes|\brandomly(?! init)|intermittent|restart\w{0,3} (?:of )?the (?:container|docker|pod)"
+        r"\bsometimes|\brandomly(?! init)|intermittent|at some point"
+        r"|restart\w{0,3} (?:of )?the (?:container|docker|pod)"
         r"|after (?:a while|(?:some|a few|several|a couple of|\d{1,3}) (?:time|days|hours))"
     ),
     "just-updated": (

@@ -29,7 +29,8 @@ _NO_GPU = (
     r"\b(?:i|we) (?:do not|don'?t) (?:have|own) (?:an? |any )?(?:nvidia|gpu|cuda gpu|graphics card)"
     r"(?! driver| container| toolkit| support)"
     r"|\b(?:computer|machine|laptop|pc|server|host|i|we) (?:ha(?:s|ve) no|with no|without(?: an?)?) "
-    r"(?:nvidia (?:gpu|card|graphics)|gpu\b(?! support| driver))|\bradeon (?:rx|pro|vii)|\bamd (?:gpu|rx ?\d)"
+    r"(?:nvidia (?:gpu|card|graphics)|gpu\b(?! support| driver))"
+    r"|\bradeon (?:rx|pro|vii)|\bamd (?:gpu\b|rx ?\d)"
 )
 
 
