@@ -399,3 +399,8 @@ def test_a_package_that_lacks_a_part_of_itself_is_not_blamed_on_its_caller(read)
 
 def test_a_containers_exit_does_not_hide_the_error_before_it(read):
     assert read("KeyError: 'label'\nweb-1 exited with code 1\n").last_error.line == 1
+
+
+def test_a_container_that_sees_no_gpu_is_not_told_to_replace_torch(read):
+    log = "singularity shell nemo.sif\nMisconfigurationException: You requested GPUs: [0]\n"
+    assert first(read(log + " But your machine only has: []\n")).code == "gpu-hidden"

@@ -65,6 +65,7 @@ def test_a_warning_tells_why_the_gpu_was_given_up(read):
         ("AttributeError: module 'typing' has no attribute 'Unpack'", "python-mismatch"),
         ("fatal error: cuda_bf16.h: No such file or directory", "toolkit-mismatch"),
         ("fatal error C1083: Cannot open include file: 'crtdefs.h'", "host-compiler"),
+        ("fatal error: TH/TH.h: No such file or directory", "package-mismatch"),
         ("libnvidia-ml.so.1: undefined symbol: nvmlDeviceGetNvLinkRemoteDeviceType", "driver-too-old"),
         ("ImportError: DLL load failed: 页面文件太小", "out-of-memory"),
         (

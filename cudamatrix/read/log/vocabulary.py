@@ -15,7 +15,7 @@ from cudamatrix.read.log.trouble import is_warning
 _MOST_ERRORS = 8
 _LONGEST = 900
 _SEQUEL = 2  # lines over which a message may go on
-_ONLY_WORDS = "The dataset does not know this message: only its words point here."
+_ONLY_WORDS = "This is a guess: the dataset does not know the message, and only its words point here."
 
 
 def by_words(
