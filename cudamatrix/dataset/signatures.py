@@ -79,18 +79,17 @@ def known_causes(data: Dataset) -> dict[str, KnownCause]:
 def signature_groups(data: Dataset) -> dict[str, dict[str, Signature]]:
     """The signatures of each file, under the file's title."""
     files = (f"signatures/{name}.toml" for name in data.names("signatures", ".toml"))
+    phrases = {name: f"(?:{regex})" for name, regex in data.toml("causes.toml").get("phrases", {}).items()}
     return {
         data.toml(file)["title"]: {
-            name: _with_phrases(data, signature)
+            name: _with_phrases(signature, phrases)
             for name, signature in data.sections(file, "signature", Signature).items()
         }
         for file in files
     }
 
 
-def _with_phrases(data: Dataset, signature: Signature) -> Signature:
-    phrases = {name: f"(?:{regex})" for name, regex in data.toml("causes.toml").get("phrases", {}).items()}
-
+def _with_phrases(signature: Signature, phrases: Mapping[str, str]) -> Signature:
     def spelled_out(regex: str) -> str:
         return re.sub(_PHRASE, lambda found: phrases.get(found[1], found[0]), regex)
 

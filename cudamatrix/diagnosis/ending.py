@@ -53,7 +53,7 @@ def ending_of(data: Dataset, lines: Lines, scanned: Mapping[str, Sighting]) -> E
     for name, sighting in scanned.items():
         if sighting.last_line not in caught and _applies(data, lines, sighting):
             found[name] = sighting
-    if not any(_is_error(data, sighting) for sighting in found.values()):
+    if not any(_outweighs_guesses(data, sighting) for sighting in found.values()):
         quoted = {quote.line for name in found if name != FAILURE for quote in found[name].quotes}
         found |= _guesses(data, lines, errors, quoted | caught)
     error = fatal_line(errors)
@@ -89,11 +89,11 @@ def _applies(data: Dataset, lines: Lines, sighting: Sighting) -> bool:
     return not (signature and signature.in_gpu_package) or culprit_of(data, lines, sighting).in_gpu_package
 
 
-def _is_error(data: Dataset, sighting: Sighting) -> bool:
+def _outweighs_guesses(data: Dataset, sighting: Sighting) -> bool:
     if sighting.signature not in signatures(data):
         return sighting.signature != FAILURE  # an error's number
     effect, usual = effect_of(data, sighting), leads_of(data, sighting.signature)[0]
-    # A state that has a usual cause says more than any guess from words.
+    # A state that has a usual cause counts as an error does.
     return effect in ("fatal", "symptom") or (effect == "state" and usual.confidence == "likely")
 
 

@@ -193,8 +193,9 @@ def log_setup(
     troubles = {finding.code for finding, *_ in rated if finding.severity != "note"}
     extends = tool is None or arch_list(data, tool)
     covered = shown.gpus and not troubles & {"arch-not-in-build", "cuda-predates-gpu", "ptx-jit"}
+    fits = sure and covered
     holding = {
-        "fits": sure and covered,
+        "fits": fits,
         "may-fit": framework and not sure and covered,
         "driver-fits": known_cuda and machine.driver and "driver-too-old" not in troubles,
         "driver-may-fit": cuda and not known_cuda and _driver_runs(data, cuda, machine),
@@ -208,8 +209,8 @@ def log_setup(
         "cpu-build": only and packages[only].variant == "cpu",
         "default-is-cpu": framework and framework.build.cpu_only,
         "gpu-unjudged": shown.gpus and not cuda,
-        "new-gpu": not (sure and covered) and any(is_recent(data, gpu.capability) for gpu in shown.gpus),
-        "old-gpu": not (sure and covered) and any(is_retired(data, gpu.capability) for gpu in shown.gpus),
+        "new-gpu": not fits and any(is_recent(data, gpu.capability) for gpu in shown.gpus),
+        "old-gpu": not fits and any(is_retired(data, gpu.capability) for gpu in shown.gpus),
         "gpu-answers": log.gpu_answers,
         "jetson": any_tegra(data, shown.gpus) or ("jetson" in log.read and not shown.gpus),
         "windows": shown.platform.startswith("windows"),

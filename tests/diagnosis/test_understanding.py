@@ -79,7 +79,8 @@ def test_a_symbol_tells_the_releases_that_have_it(read, symbol, series):
 def test_every_error_code_has_causes_and_a_pattern_that_is_cheap_to_skip():
     data = load(None)
     libraries = {code.library for code in error_codes(data).values()}
-    assert {"CUDA", "cuBLAS", "cuDNN", "NCCL"} <= libraries <= {found.name for found in code_patterns(data)}
+    assert libraries == {"CUDA", "cuBLAS", "cuDNN", "cuFFT", "cuRAND", "cuSOLVER", "cuSPARSE", "NCCL"}
+    assert libraries <= {found.name for found in code_patterns(data)}
     assert all(signature_of(data, code) in signatures(data) for code in error_codes(data).values())
     assert all(opening_words(pattern.regex) for pattern in code_patterns(data))
 

@@ -91,7 +91,8 @@ def troubled_lines(lines: Lines, errors: Sequence[Quote]) -> list[Quote]:
     found = []
     aside_until = 0
     for number, text in lines.numbered:
-        if is_warning(text) or (not errors and re.search(_NOTICE, text)):
+        warned = is_warning(text)
+        if warned or (not errors and re.search(_NOTICE, text)):
             aside_until = number + (_NEARBY if text.endswith(":") else 0)
         if (errors and number not in near) or re.search(_SOURCE, text):
             continue
@@ -99,7 +100,7 @@ def troubled_lines(lines: Lines, errors: Sequence[Quote]) -> list[Quote]:
             signs = (_WITHOUT_GPU,) if re.search(_PROSE, text) else (_WITHOUT_GPU, _TROUBLE, _COMPLAINT)
             troubled = any(re.search(sign, text) for sign in signs)
         else:
-            troubled = is_warning(text) and re.search(_GIVES_UP, text) is not None
+            troubled = warned and re.search(_GIVES_UP, text) is not None
         if troubled:
             found.append(Quote(number, _shortened(text, 0)))
     return found

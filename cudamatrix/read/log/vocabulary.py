@@ -23,12 +23,13 @@ def by_words(
 ) -> Iterator[Sighting]:
     """The last error first, and for each the signatures in the dataset's order."""
     for error in reversed(errors[-_MOST_ERRORS:]):
-        text = _message(lines, error, with_sequel)
+        text, warned = _message(lines, error, with_sequel), is_warning(error.text)
         for name, signature in signatures(data).items():
             excepted = signature.unless and re.search(signature.unless, text)
             if signature.words and not excepted and all(re.search(regex, text) for regex in signature.words):
-                seen = Sighting(name, (error,), error.line, (0, 0), {}, text)
-                yield seen._replace(meaning=_ONLY_WORDS, warned=is_warning(error.text))
+                yield Sighting(
+                    name, (error,), error.line, (0, 0), {}, text, meaning=_ONLY_WORDS, warned=warned
+                )
 
 
 def _message(lines: Lines, error: Quote, with_sequel: bool) -> str:
