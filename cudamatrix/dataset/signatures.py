@@ -50,6 +50,7 @@ class Signature(NamedTuple):
     source: Sequence[str]
     around: str = ""
     unless: str = ""
+    yields_to: Sequence[str] = ()
     effect: str = "fatal"
     tool: str = ""
     error: str = ""
@@ -122,6 +123,8 @@ def check_signatures(data: Dataset) -> None:
     """For `data validate`, which runs every loader. A diagnosis reads only what its log calls for."""
     for name, signature in signatures(data).items():
         leads_of(data, name)
+        if unknown := set(signature.yields_to) - signatures(data).keys():
+            raise InputError(f"the dataset's signature {name} yields to an unknown one: {min(unknown)!r}")
         for regex in (*signature.patterns, *signature.words, signature.around, signature.unless):
             re.compile(regex.encode())
     for code in error_codes(data).values():

@@ -24,6 +24,10 @@ def seen(text, wanted):
     return scan(io.StringIO(text), wanted, ()).sightings
 
 
+def own_patterns(data, name):
+    return [pattern for pattern in patterns(data) if pattern.name == name]
+
+
 @each_signature
 def test_its_examples_match_and_its_near_miss_does_not(name, data, read):
     signature = signatures(data)[name]
@@ -32,7 +36,7 @@ def test_its_examples_match_and_its_near_miss_does_not(name, data, read):
             assert name in guesses(data, example) and read(example).findings[0].confidence == "possible"
         assert name not in guesses(data, signature.near) or not read(signature.near).findings
         return
-    own = [pattern for pattern in patterns(data) if pattern.name == name]
+    own = own_patterns(data, name)
     for example in signature.examples:
         assert signature.says.format_map(seen(example, own)[name].values) is not None
     assert not seen(signature.near, own)
@@ -46,6 +50,16 @@ def test_each_pattern_has_an_example_and_opens_with_words(name, data):
         matching = " ".join(example for example in signature.examples if seen(example, alone))
         words = re.findall(b"[a-z]+", re.sub(r"\d", "", matching).lower().encode())
         assert set() < opening_words(regex) <= set(words), regex
+
+
+@pytest.mark.parametrize("name", [name for name, one in signatures(load(None)).items() if one.yields_to])
+def test_it_leaves_a_line_to_a_more_particular_signature(name, data):
+    general = own_patterns(data, name)
+    unyielding = [pattern._replace(yields_to=()) for pattern in general]
+    for other in signatures(data)[name].yields_to:
+        shared = [example for example in signatures(data)[other].examples if seen(example, unyielding)]
+        assert shared, f"no example of {other} shows why"
+        assert not any(seen(example, general) for example in shared), other
 
 
 @each_signature
@@ -73,7 +87,8 @@ def test_every_cause_is_used(data):
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [("'undefined symbol'", "'undefined (symbol'"), ("likely ", "maybe ")]
+    ("old", "new"),
+    [("'undefined symbol'", "'undefined (symbol'"), ("likely ", "maybe "), ('["host-memory"]', '["none"]')],
 )
 def test_validation_finds_a_broken_signature(cli, tmp_path, old, new):
     file = shutil.copytree(PAGE.parents[1] / "compat_data", tmp_path / "data") / "signatures" / "loader.toml"

@@ -23,12 +23,17 @@ _FAILURES = (
 
 
 def patterns(data: Dataset) -> Iterator[Pattern]:
-    exceptions = exceptions_of(data)
     for name, signature in signatures(data).items():
-        for regex in signature.patterns:
-            yield Pattern(name, regex, signature.around, exceptions.get(name, signature.unless))
+        particular = tuple(pattern for other in signature.yields_to for pattern in _written(data, other))
+        yield from (pattern._replace(yields_to=particular) for pattern in _written(data, name))
     yield from code_patterns(data)
     yield from _FAILURES
+
+
+def _written(data: Dataset, name: str) -> list[Pattern]:
+    signature = signatures(data)[name]
+    unless = exceptions_of(data).get(name, signature.unless)
+    return [Pattern(name, regex, signature.around, unless) for regex in signature.patterns]
 
 
 def sightings_of(data: Dataset, found: Mapping[str, Sighting], cuda: Cuda | None) -> list[Sighting]:

@@ -54,6 +54,7 @@ class Pattern(NamedTuple):
     regex: str
     around: str = ""  # must be found on the same line
     unless: str = ""  # must not
+    yields_to: tuple[Pattern, ...] = ()  # more particular ones: a line that has one of them is theirs
 
 
 class Digest(NamedTuple):
@@ -86,6 +87,15 @@ def opening_words(regex: str) -> frozenset[bytes]:
 def _compiled(regex: str) -> re.Pattern[bytes]:
     """There are more patterns than `re` keeps."""
     return re.compile(regex.encode())
+
+
+def _around(pattern: Pattern, line: bytes) -> re.Match[bytes] | None:
+    """What has to stand around the pattern, if the line of a match counts for it."""
+    around = _compiled(pattern.around).search(line)
+    if not around or (pattern.unless and _compiled(pattern.unless).search(line)):
+        return None
+    taken = any(_compiled(other.regex).search(line) and _around(other, line) for other in pattern.yields_to)
+    return None if taken else around
 
 
 @dataclass
@@ -214,8 +224,8 @@ class _Scan:
         for match in matches if thorough else islice(matches, _MOST_MATCHES):
             start, end = passage.span(match)
             line = passage.flat[start:end]
-            around = _compiled(pattern.around).search(line)
-            if not around or (pattern.unless and _compiled(pattern.unless).search(line)):
+            around = _around(pattern, line)
+            if not around:
                 continue
             if _SOURCE_LINE.match(line) or _RAISE.search(
                 passage.flat, max(match.start() - 60, 0), match.start()
