@@ -20,6 +20,7 @@ from cudamatrix.rules.cudnn import judge_cudnn_on_gpu
 _MOST_QUOTES = 5
 # Which sighting speaks for the log: the fault that ends a run, before a mere sign of one, before a warning.
 _EFFECTS = ("fatal", "symptom", "warning", "state")
+_ONLY_WORDS = "This is a guess: the dataset does not know the message, and only its words point here."
 
 
 class Rated(NamedTuple):
@@ -92,7 +93,7 @@ def with_leads(data: Dataset, sightings: Iterable[Sighting], circumstances: froz
     return [
         sighting
         for sighting in sightings
-        if not signatures(data)[sighting.signature].words
+        if not sighting.guessed
         or any(_holds(lead, circumstances) for lead in leads_of(data, sighting.signature))
     ]
 
@@ -126,9 +127,7 @@ def _claims(
         claims[lead.cause] = _Claim(lead.cause, confidence, sighting, support)
     for name, known in known_causes(data).items():
         if known.given in circumstances and known.given and claims.keys() & set(known.displaces):
-            return [
-                _Claim(name, "possible" if signatures(data)[sighting.signature].words else "likely", sighting)
-            ]
+            return [_Claim(name, "possible" if sighting.guessed else "likely", sighting)]
     if any(claim.confidence == "certain" for claim in claims.values()):
         claims = {
             name: claim for name, claim in claims.items() if claim.support or claim.confidence != "possible"
@@ -236,6 +235,7 @@ def _merged(
         finding = best.support.finding if best.support else None
         said = (
             known.says,
+            _ONLY_WORDS if best.sighting.guessed and best.confidence == "possible" else "",
             best.sighting.meaning,
             signature.says.format_map(best.sighting.values),
             best.support.text if best.support else "",

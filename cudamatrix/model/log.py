@@ -45,7 +45,8 @@ class Sighting(NamedTuple):
     values: Mapping[str, str]  # the named groups of its patterns
     sequel: str  # the text from its last match on, in lower case
     doubtful: bool = False  # read from a bare error number that has had another meaning
-    meaning: str = ""  # a sentence on how it was read, if not by its wording
+    guessed: bool = False  # no signature knows the message, and it is read by its words
+    meaning: str = ""  # a sentence on what its error number stands for
     warned: bool = False  # every line that shows it has the level of a warning
 
 

@@ -372,12 +372,30 @@ def test_a_chosen_device_comes_before_a_broken_driver(read):
     [
         ("It happens after a few days.", "CUDA_ERROR_NO_DEVICE", "loses a GPU that it had"),
         ("It happens after a suspend.", "CUDA error: unspecified launch failure", "in a bad state"),
+        ("My laptop was suspended overnight.", "CUDA_ERROR_NO_DEVICE", "in a bad state"),
+        ("The service stops working at some point.", "CUDA_ERROR_NO_DEVICE", "loses a GPU that it had"),
         ("I updated the driver today.", "Failed to initialize NVML: Unknown Error", "different versions"),
     ],
 )
 def test_what_is_told_of_a_fault_decides_between_its_causes(read, story, error, says):
     assert says in first(read(f"{story}\n{error}\n")).message
     assert says not in first(read(f"{error}\n")).message
+
+
+@pytest.mark.parametrize(
+    "story",
+    [
+        "Mining suspended.",
+        "The job is suspended by the scheduler.",
+        "from sleep_stages import model",
+        "I sometimes train on Colab. The error is below.",
+        "Some weights are randomly initialized",
+        "At some point I installed conda.",
+    ],
+)
+def test_the_same_words_said_of_something_else_decide_nothing(read, story):
+    error = "CUDA error: no CUDA-capable device is detected\n"
+    assert first(read(f"{story}\n{error}")).message == first(read(error)).message
 
 
 def test_a_setup_script_that_is_only_mentioned_did_not_raise_the_error(read):

@@ -100,3 +100,11 @@ def test_a_guess_stays_one_where_the_set_up_displaces_it(read):
 )
 def test_words_that_only_resemble_a_cause_name_none(read, error):
     assert not read(error).findings
+
+
+def test_what_the_rules_confirm_is_not_called_a_guess(read):
+    error = "RuntimeError: no usable binary for this GPU\n"
+    alone = read(error).findings[0]
+    confirmed = read(error, gpu=["RTX 5090"], packages=["torch==2.4.0"]).findings[0]
+    assert (alone.confidence, "This is a guess" in alone.message) == ("possible", True)
+    assert (confirmed.confidence, "This is a guess" in confirmed.message) == ("likely", False)

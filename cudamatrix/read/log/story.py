@@ -4,19 +4,31 @@ from __future__ import annotations
 
 from cudamatrix.read.log.lines import Lines
 
+_NOW_AND_THEN = (
+    r"\b(?:sometimes|randomly|intermittent\w{0,2}|at some point"
+    r"|after (?:a while|(?:some|a few|several|a couple of|\d{1,3}) (?:time|days|hours)))\b"
+)
+_GOES_WRONG = (
+    r"\b(?:fail|crash|stop|error|lose|losing|lost|disappear|happen|occur|break|dies|no longer|works?\b)"
+)
+_SAME_SENTENCE = r"(?:[^.\n]|\.\S){0,100}"
+_SLEEP = r"(?:suspen(?:d|sion)|hibernat|sleep)"
+_MACHINE = r"(?:laptop|computer|machine|system|pc|desktop)"
 _SIGNS = {
     "about-cuda": r"\bcuda|\bcudnn",
     "devices-chosen": r"cuda_visible_devices['\"\]]{0,2} ?=|\b(?:slurm|sbatch|srun)",
     "recurring": (
-        r"\bsometimes|\brandomly(?! init)|intermittent|at some point"
+        rf"{_NOW_AND_THEN}{_SAME_SENTENCE}{_GOES_WRONG}|{_GOES_WRONG}{_SAME_SENTENCE}{_NOW_AND_THEN}"
         r"|restart\w{0,3} (?:of )?the (?:container|docker|pod)"
-        r"|after (?:a while|(?:some|a few|several|a couple of|\d{1,3}) (?:time|days|hours))"
     ),
     "just-updated": (
         r"(?:updat|upgrad)(?:ed|ing) (?:\w{1,12} ){0,2}(?:nvidia|drivers?|kernel|system|windows|ubuntu)\b"
         r"|after (?:\w{1,12} ){0,4}(?:nvidia|driver|kernel|system|windows(?: 1[01])?|apt) (?:update|upgrade)"
     ),
-    "suspended": r"\b(?:suspend|hibernat|wak(?:e|ing) (?:up )?from|from sleep)",
+    "suspended": (
+        rf"\b(?:after|from) (?:an? |the )?{_SLEEP}(?:e|ion)?\b(?!\()|\bsuspend(?:/|-| and )resume"
+        rf"|\b{_MACHINE} (?:\w{{1,6}} ){{0,2}}{_SLEEP}|\b{_SLEEP}\w{{0,3}} (?:my|the) {_MACHINE}"
+    ),
 }
 
 

@@ -15,7 +15,6 @@ from cudamatrix.read.log.trouble import is_warning
 _MOST_ERRORS = 8
 _LONGEST = 900
 _SEQUEL = 2  # lines over which a message may go on
-_ONLY_WORDS = "This is a guess: the dataset does not know the message, and only its words point here."
 
 
 def by_words(
@@ -27,9 +26,7 @@ def by_words(
         for name, signature in signatures(data).items():
             excepted = signature.unless and re.search(signature.unless, text)
             if signature.words and not excepted and all(re.search(regex, text) for regex in signature.words):
-                yield Sighting(
-                    name, (error,), error.line, (0, 0), {}, text, meaning=_ONLY_WORDS, warned=warned
-                )
+                yield Sighting(name, (error,), error.line, (0, 0), {}, text, guessed=True, warned=warned)
 
 
 def _message(lines: Lines, error: Quote, with_sequel: bool) -> str:
