@@ -31,6 +31,13 @@ class KnownCause(NamedTuple):
     displaces: Sequence[str] = ()
 
 
+class Caution(NamedTuple):
+    """What must not be done in a circumstance, though the advice for a cause may suggest it."""
+
+    codes: Sequence[str]
+    says: str
+
+
 class Lead(NamedTuple):
     """A cause that a signature points to."""
 
@@ -75,6 +82,12 @@ class ErrorCode(NamedTuple):
 @cache
 def known_causes(data: Dataset) -> dict[str, KnownCause]:
     return data.sections("causes.toml", "cause", KnownCause)
+
+
+@cache
+def cautions(data: Dataset) -> dict[str, Caution]:
+    """By circumstance."""
+    return data.sections("causes.toml", "caution", Caution)
 
 
 def signature_groups(data: Dataset) -> dict[str, dict[str, Signature]]:

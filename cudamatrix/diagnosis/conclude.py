@@ -13,7 +13,7 @@ from cudamatrix.diagnosis.context import context_of
 from cudamatrix.diagnosis.culprit import Culprit, culprit_of
 from cudamatrix.diagnosis.cures import Cure, cure_for
 from cudamatrix.diagnosis.ending import Ending, ending_of
-from cudamatrix.diagnosis.explain import behind, explained
+from cudamatrix.diagnosis.explain import behind, cautioned, explained
 from cudamatrix.diagnosis.setup import LogSetup, log_setup
 from cudamatrix.diagnosis.tools import judge_compiler, judge_wanted
 from cudamatrix.model.findings import Status
@@ -59,6 +59,8 @@ def diagnose_digest(
     cure = Cure()
     if causes and (causes[0].blocks or not unexplained):
         cure = cure_for(data, causes[0], sightings, setup, _culprit(data, facts, causes[0], sightings))
+    if causes and not cure.fixes:
+        causes[0] = cautioned(data, causes[0], setup.circumstances)
     sound = _checks_out(setup, causes)
     return Diagnosis(
         dataset=data.version,

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from cudamatrix.dataset.architectures import architectures
 from cudamatrix.dataset.files import Dataset
+from cudamatrix.dataset.signatures import cautions
 from cudamatrix.dataset.toolkits import toolkits
 from cudamatrix.diagnosis.culprit import Culprit
 from cudamatrix.diagnosis.memory import explain_shortage
@@ -36,6 +37,14 @@ def explained(
     cause = _with_figures(data, cause, sightings, setup, culprit)
     advice = cause.advice and culprit.put_into(cause.advice, setup.tool)
     return replace(cause, message=culprit.put_into(cause.message, setup.tool), advice=advice)
+
+
+def cautioned(data: Dataset, cause: Cause, circumstances: frozenset[str]) -> Cause:
+    """With the first caution that bears on its advice."""
+    for circumstance, caution in cautions(data).items():
+        if cause.advice and circumstance in circumstances and cause.code in caution.codes:
+            return replace(cause, advice=f"{cause.advice} {caution.says}")
+    return cause
 
 
 def _with_figures(

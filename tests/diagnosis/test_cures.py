@@ -127,3 +127,51 @@ def test_a_package_that_the_log_calls_absent_is_not_installed_by_the_cure(read):
 
     assert "flash-attn" in installed("Using flash-attn.")
     assert "flash-attn" not in installed("Warning: flash-attn is not installed. Please install flash-attn.")
+
+
+@pytest.mark.parametrize(
+    ("machine", "error", "caution"),
+    [
+        (
+            "I use a Jetson.",
+            "fatal error: cuda_runtime.h: No such file or directory",
+            "only from its JetPack",
+        ),
+        ("GPU: RTX 5090", "ImportError: cannot import name 'x' from 'torch'", "Do not go back"),
+        ("GPU: GTX 1080", "Cannot use GPU in CPU-only Caffe: check mode.", "has dropped this GPU"),
+    ],
+)
+def test_advice_warns_of_the_step_that_would_break_this_machine(read, machine, error, caution):
+    assert caution in read(f"{machine}\n{error}\n").findings[0].advice
+    assert caution not in read(f"GPU: RTX 3090\n{error}\n").findings[0].advice
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "storage.cc:119: Compile with USE_CUDA=1 to enable GPU usage",
+        "ImportError: libcudart.so.11.0: cannot open shared object file",
+        "OSError: CUDA_HOME environment variable is not set.",
+    ],
+)
+def test_nothing_of_cuda_is_advised_for_a_machine_without_a_gpu(read, error):
+    assert read(f"I don't have a GPU.\n{error}\n").findings[0].code == "no-gpu"
+
+
+def test_a_mac_with_cuda_is_not_told_that_it_has_no_gpu(read):
+    log = "On macOS 10.12:\ndyld: Library not loaded: @rpath/libcudart.8.0.dylib\n"
+    assert read(log).findings[0].code == "missing-library"
+
+
+@pytest.mark.parametrize(
+    ("header", "holder"),
+    [
+        ("cuda_fp16.h", "the CUDA toolkit"),
+        ("cub/cub.cuh", "CUB"),
+        ("cuda/roi_kernel.h", None),
+        ("cuda_utils.h", None),
+    ],
+)
+def test_a_header_of_the_project_is_not_taken_for_the_toolkits(read, header, holder):
+    message = read(f"a.c:3:37: fatal error: {header}: No such file or directory\n").findings[0].message
+    assert f"comes with {holder}" in message if holder else "comes with" not in message

@@ -20,6 +20,8 @@ _MAC = (
     r"/opt/homebrew|/library/frameworks|\bmac ?os\b|macosx|\bmacbook|\bmy mac\b|\bon darwin"
     r"|apple (?:silicon|m[1-9])"
 )
+# Macs once had NVIDIA GPUs.
+_CUDA_ON_MAC = r"/developer/nvidia|/usr/local/cuda|libcu\w{1,12}[\d.]{0,9}\.dylib"
 _CONTAINER = (
     r"docker|(?<![/\\.\w])container(?!\.\w|_|\w*\()|podman|kubernetes|\bk8s\b|singularity|apptainer|nvcr\.io|/vllm-workspace"
     r"|root@[0-9a-f]{12}\b|cuda[\d.-]{0,6}/compat"
@@ -50,7 +52,7 @@ def read_system(lines: Lines, windows_table: bool) -> Iterator[tuple[str, Read]]
         yield "notebook", Read(True, notebook, False)
     if jetson := _first(lines, r"\bjetson|\btegra\b|\bl4t\b|\bjetpack"):
         yield "jetson", Read(True, jetson, False)
-    if no_gpu := _first(lines, _NO_GPU) or mac:
+    if no_gpu := _first(lines, _NO_GPU) or (None if lines.has(_CUDA_ON_MAC) else mac):
         yield "no_gpu", Read("none", no_gpu, False)
     linux = None if mac else _first(lines, _LINUX)
     windows = _first(lines, _WINDOWS)
@@ -62,5 +64,7 @@ def read_system(lines: Lines, windows_table: bool) -> Iterator[tuple[str, Read]]
         yield "platform", Read("windows-x86_64", windows, True)
     elif arm := _first(lines, "aarch64"):
         yield "platform", Read("linux-aarch64", arm, True)
+    elif jetson and not lines.has("x86[_-]64|amd64"):
+        yield "platform", Read("linux-aarch64", jetson, False)
     elif linux or wsl:
         yield "platform", Read("linux-x86_64", linux or wsl, False)
