@@ -198,6 +198,7 @@ def log_setup(
     retired = any(is_retired(data, gpu.capability) for gpu in shown.gpus)
     holding = {
         "fits": fits,
+        "unfit": "arch-not-in-build" in troubles,
         "may-fit": framework and not sure and covered,
         "driver-fits": known_cuda and machine.driver and "driver-too-old" not in troubles,
         "driver-may-fit": cuda and not known_cuda and _driver_runs(data, cuda, machine),

@@ -175,3 +175,24 @@ def test_a_mac_with_cuda_is_not_told_that_it_has_no_gpu(read):
 def test_a_header_of_the_project_is_not_taken_for_the_toolkits(read, header, holder):
     message = read(f"a.c:3:37: fatal error: {header}: No such file or directory\n").findings[0].message
     assert f"comes with {holder}" in message if holder else "comes with" not in message
+
+
+def test_advice_for_a_possible_cause_waits_for_what_settles_it(cli, tmp_path):
+    log = tmp_path / "run.log"
+    log.write_text("AssertionError: CUDA device is required!\n")
+    text = cli("diagnose", str(log)).out
+    assert text.index("To settle it") < text.index("Only if that proves so") < text.index("\n2. ")
+    assert "Only if that proves so" in cli("diagnose", str(log), "--format", "markdown").out
+    log.write_text("AssertionError: Torch not compiled with CUDA enabled\n")
+    assert "Only if that proves so" not in cli("diagnose", str(log)).out
+
+
+def test_a_torch_that_is_shown_to_see_the_gpu_is_not_called_a_cpu_build(read):
+    warning = "WARNING: Switching to CPU.\n"
+    assert read(warning).findings[0].code == "cpu-only-build"
+    assert not read(warning + ">>> torch.cuda.is_available()\nTrue\n").findings
+
+
+def test_a_python_that_is_required_is_not_the_one_that_runs(read):
+    report = read("AssertionError: Python 3.7.0 required, but Python 3.6.9 is currently installed\n")
+    assert [fact.value for fact in report.facts if fact.what == "Python"] == ["3.6"]

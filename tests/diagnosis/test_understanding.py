@@ -416,6 +416,24 @@ def test_a_package_that_lacks_a_part_of_itself_is_not_blamed_on_its_caller(read)
     assert "that vllm uses" in first(read(lookup)).message
 
 
+def test_a_traceback_that_is_copied_from_colab_has_frames(read):
+    frame = "[/content/torch2trt/torch2trt/dataset.py](https://localhost:8080/#) in <module>\n"
+    error = "ModuleNotFoundError: No module named 'torch2trt.flattener'\n"
+    assert first(read(frame + error)).message.startswith("A part of torch2trt is absent")
+
+
+def test_an_assertion_without_a_message_is_read_by_its_condition(read):
+    log = "    assert is_fa_version_supported(self.fa_version)\nAssertionError\n"
+    assert "needs a newer GPU" in first(read(log)).message
+    assert not read("    assert len(rows) == 3\nAssertionError\n").findings
+
+
+def test_an_illegal_instruction_on_a_jetson_is_not_put_down_to_avx(read):
+    error = "Illegal instruction (core dumped)\n"
+    assert "NumPy 1.19.5" in first(read("On a Jetson Nano:\n" + error)).message
+    assert "AVX" in first(read(error)).message
+
+
 def test_a_containers_exit_does_not_hide_the_error_before_it(read):
     assert read("KeyError: 'label'\nweb-1 exited with code 1\n").last_error.line == 1
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from cudamatrix.emit.install.commands import command_lines
 from cudamatrix.emit.report.diagnosis_text import (
+    advice_text,
     fatal_quote,
     next_step_text,
     quote_text,
@@ -62,7 +63,7 @@ def fenced(lines: Iterable[str], margin: str = "") -> list[str]:
 def _cause(cause: Cause, label: str, users: Iterable[str]) -> Iterator[str]:
     margin = " " * len(label)
     confidence = f"**{cause.confidence.capitalize()}** " if cause.blocks else ""
-    said = " ".join(filter(None, (cause.message, cause.advice)))
+    said = " ".join(filter(None, (cause.message, advice_text(cause))))
     yield f"{label}{confidence}(`{cause.code}`): {escaped(said)}"
     if cause.settle:
         yield f"{margin}To settle it: `{cause.settle}`"

@@ -101,6 +101,13 @@ def fact_text(fact: Fact) -> str:
     return fact.value + (f"  (line {fact.line})" if fact.line else "")
 
 
+def advice_text(cause: Cause) -> str:
+    """Advice for a cause that is only possible would undo a sound set-up, if it were simply followed."""
+    if not cause.advice:
+        return ""
+    return f"Only if that proves so: {cause.advice}" if cause.undecided else cause.advice
+
+
 def _cause_lines(cause: Cause, label: str, shown: set[Quote]) -> Iterator[str]:
     margin = " " * len(label)
     confidence = f"{cause.confidence.capitalize()}: " if cause.blocks else ""
@@ -112,10 +119,9 @@ def _cause_lines(cause: Cause, label: str, shown: set[Quote]) -> Iterator[str]:
     if again:
         yield f"{margin}> line {', '.join(again)}, above"
     shown.update(cause.evidence)
-    if cause.advice:
-        yield wrap(cause.advice, margin)
-    if cause.settle:
-        yield f"{margin}To settle it: {cause.settle}"
+    advice = [wrap(advice_text(cause), margin)] if cause.advice else []
+    settle = [f"{margin}To settle it: {cause.settle}"] if cause.settle else []
+    yield from settle + advice if cause.undecided else advice + settle
 
 
 def _understood(facts: Sequence[Fact]) -> list[str]:

@@ -20,7 +20,7 @@ _PREFIX = re.compile(
     rb"\n(?: ?(?:"
     rb">(?!=)"  # quoted mail
     rb"|\[(?!pip|conda|WARN|[Ww]arn|ERROR\]|[WE][\] ])"  # [rank0]: and the kernel's clock, but not a level
-    rb"[^\]\n]{1,50}\](?:<std(?:err|out)>)?:?"
+    rb"[^\]\n]{1,50}\](?!\(http)(?:<std(?:err|out)>)?:?"
     rb"|\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d[\d:.,]{0,13}(?:Z|[+-]\d\d:?\d\d)?:?"
     rb"|\d\d:\d\d:\d\d[\d.,]{0,10}"
     rb"|(?:[A-Z][a-z]{2} \d\d? [\d:]{8} )?(?:[\w.-]{1,60} )?kernel:"

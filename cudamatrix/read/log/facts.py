@@ -37,6 +37,7 @@ _ANSWERS = (
     r"created (?:tensorflow )?device|name='/physical_device:gpu|is cuda available: (?:true|yes)"
     r"|configuration:\s+gpu 0: \w|nvidia-smi (?:is )?(?:ok|works|fine)\b"
 )
+_WANTED = r"(?:\+| (?:is )?required| or (?:higher|newer|later|above))"
 _LISTED = r"^(?:\[(?:pip3?|conda)\] |\+ )?"
 _SHOWN = r"(?:\)?(?: ?[:=]|\sout\[\d+\]:| returns)?\s['\"]?)"
 
@@ -124,7 +125,7 @@ _FORMS = {
             r"\.cpython-(3\d{1,2}t?)-",
         ],
         [
-            rf"python(?: version)?{IS}v?(2\.7|3\.\d{{1,2}})(?:\.\d{{1,2}})?",
+            rf"python(?: version)?{IS}v?(2\.7|3\.\d{{1,2}})(?![\d.]{{0,4}}{_WANTED})(?:\.\d{{1,2}})?",
             r"[\w.+-]{1,80}-cp(3\d{1,2})-cp3\d{1,2}m?-[\w.]{1,80}\.whl",
         ],
     ),

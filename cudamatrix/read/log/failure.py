@@ -11,7 +11,11 @@ from cudamatrix.read.log.lines import Lines
 _REACH = 12_000  # characters of traceback above an error
 _LONGEST_MESSAGE = 400
 _INSTALLED = r"(?:site|dist)-packages[/\\]{1,2}(?:[\w.+-]{1,80}\.egg[/\\]{1,2})?(\w{1,60})"
-_FRAME = r"^.{0,200}?(?:file [\"~/].{1,300}|\.py(?::\d{1,6})? in .{1,200}|\.py:\d{1,6}: \w{0,30}warning)"
+# Copied from Colab, a frame's file is a Markdown link.
+_FRAME = (
+    r"^.{0,200}?(?:file [\"~/].{1,300}|\.py(?::\d{1,6}|\]\(\S{1,40}\))? in .{1,200}"
+    r"|\.py:\d{1,6}: \w{0,30}warning)"
+)
 _BUILD_FAILED = r"subprocess-exited-with-error|did not run successfully|failed to build"
 _BUILD_FRAME = r"setup\.py['\"]?, line|setup\.py egg_info|build_meta\.py|pip-build-env"
 _BUILT = (

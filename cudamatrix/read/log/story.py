@@ -16,6 +16,7 @@ _SLEEP = r"(?:suspen(?:d|sion)|hibernat|sleep)"
 _MACHINE = r"(?:laptop|computer|machine|system|pc|desktop)"
 _SIGNS = {
     "about-cuda": r"\bcuda|\bcudnn",
+    "cuda-works": r"cuda\.is_available\(\)\)?\s{1,3}true\b",
     "devices-chosen": r"cuda_visible_devices['\"\]]{0,2} ?=|\b(?:slurm|sbatch|srun)",
     "recurring": (
         rf"{_NOW_AND_THEN}{_SAME_SENTENCE}{_GOES_WRONG}|{_GOES_WRONG}{_SAME_SENTENCE}{_NOW_AND_THEN}"

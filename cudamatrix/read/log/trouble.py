@@ -28,14 +28,14 @@ _TROUBLE = (
 _COMPLAINT = (
     r"(?i:\b(?:no|not|only|without|should|please|requires?|unsupported|invalid|illegal|panic|critical|missing"
     r"|problem|undefined|exited|incompatible|already)\b|n't\b|too (?:old|new|low)|or (?:above|higher))"
-    r"|^[EF]\d{4} |\b0x[Cc]0000"
+    r"|^assert |^[EF]\d{4} |\b0x[Cc]0000"
 )
 _GIVES_UP = (
     r"(?i), skipping|not possible|(?:will|may) not (?:work|be (?:used|available))|undefined behavio"
     r"|unable to|(?:cannot|failed to) load"
 )
 # A reporter's own sentence has words of every kind.
-_PROSE = r"(?:^|[.,!] )(?:I|[Ww]e)(?: [a-z]|'[mv])(?!.{0,400}(?:get|got|error)\b.{0,40}[:\"`])"
+_PROSE = r"(?:^|[.,!] ?)(?:I|[Ww]e)(?: [a-z]|'[mv])(?!.{0,400}(?:get|got|error)\b.{0,40}[:\"`])"
 _NOTICE = r"\b(?:INFO|DEBUG|NOTE)\b|^I\d{4} |^-- "
 _WITHOUT_GPU = (
     r"(?i)(?:switch|fall|revert|default)\w{0,4}(?: ?back)? to (?:the |using )?cpu"
