@@ -34,6 +34,7 @@ def context_of(
         "companion": culprit.is_companion,
         "index-given": log.lines.has(r"^(?:stdout: )?looking in (?:links:|indexes: .{0,300}/whl/)"),
         "within-itself": culprit.within_itself,
+        "source-folder": culprit.in_source_folder,
         "in-build-script": culprit.in_build_script,
         culprit.package.name if culprit.package else "": True,
     }

@@ -22,6 +22,7 @@ class Culprit(NamedTuple):
     in_gpu_package: bool = False  # the error names a GPU package, or is raised in one
     in_build_script: bool = False  # an installer ran the code that failed
     within_itself: bool = False  # the named module's own code failed to import a part of it
+    in_source_folder: bool = False  # the named module is imported from one, and not from an installation
 
     @property
     def is_companion(self) -> bool:
@@ -56,8 +57,22 @@ def culprit_of(data: Dataset, lines: Lines, sighting: Sighting) -> Culprit:
     inside = package or mentioned or involved
     if package is None and not binary:
         package = _innermost(data, failure) or mentioned
-    within = _fails_within(failure)
-    return Culprit(package, binary, failure.named, caller, bool(inside), failure.in_build, within)
+    return Culprit(
+        package,
+        binary,
+        failure.named,
+        caller,
+        in_gpu_package=bool(inside),
+        in_build_script=failure.in_build,
+        within_itself=_fails_within(failure),
+        in_source_folder=_in_source_folder(failure),
+    )
+
+
+def _in_source_folder(failure: Failure) -> bool:
+    return bool(failure.named) and failure.named in {failure.uninstalled, *failure.folders} - {
+        *failure.frames
+    }
 
 
 def _fails_within(failure: Failure) -> bool:

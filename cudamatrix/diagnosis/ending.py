@@ -51,7 +51,11 @@ def ending_of(data: Dataset, lines: Lines, scanned: Mapping[str, Sighting]) -> E
     errors = [error for error in errors if error.line not in caught]
     found = {}
     for name, sighting in scanned.items():
-        if sighting.last_line not in caught and _applies(data, lines, sighting):
+        if (
+            sighting.last_line not in caught
+            and _applies(data, lines, sighting)
+            and not _is_cut_short(data, sighting, scanned)
+        ):
             found[name] = sighting
     if not any(_outweighs_guesses(data, sighting) for sighting in found.values()):
         quoted = {quote.line for name in found if name != FAILURE for quote in found[name].quotes}
@@ -87,6 +91,14 @@ def _applies(data: Dataset, lines: Lines, sighting: Sighting) -> bool:
     """Python words many errors alike in any program. They count only where a GPU package is involved."""
     signature = signatures(data).get(sighting.signature)
     return not (signature and signature.in_gpu_package) or culprit_of(data, lines, sighting).in_gpu_package
+
+
+def _is_cut_short(data: Dataset, sighting: Sighting, scanned: Mapping[str, Sighting]) -> bool:
+    """A report's title repeats a part of its error, and may leave out what makes it a particular one."""
+    signature = signatures(data).get(sighting.signature)
+    particular = scanned.keys() & (signature.yields_to if signature else ())
+    whole = [quote.text for name in particular for quote in scanned[name].quotes]
+    return all(any(quote.text in text for text in whole) for quote in sighting.quotes)
 
 
 def _outweighs_guesses(data: Dataset, sighting: Sighting) -> bool:

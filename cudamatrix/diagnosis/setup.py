@@ -194,7 +194,7 @@ def log_setup(
     extends = tool is None or arch_list(data, tool)
     covered = shown.gpus and not troubles & {"arch-not-in-build", "cuda-predates-gpu", "ptx-jit"}
     fits = sure and covered
-    recent = any(is_recent(data, gpu.capability) for gpu in shown.gpus)
+    recent = [is_recent(data, gpu.capability) for gpu in shown.gpus]
     retired = any(is_retired(data, gpu.capability) for gpu in shown.gpus)
     holding = {
         "fits": fits,
@@ -212,9 +212,10 @@ def log_setup(
         "cpu-build": only and packages[only].variant == "cpu",
         "default-is-cpu": framework and framework.build.cpu_only,
         "gpu-unjudged": shown.gpus and not cuda,
-        "recent-gpu": recent,
+        "recent-gpu": any(recent),
+        "only-recent-gpus": recent and all(recent),
         "retired-gpu": retired,
-        "new-gpu": recent and not fits,
+        "new-gpu": any(recent) and not fits,
         "old-gpu": retired and not fits,
         "gpu-answers": log.gpu_answers,
         "jetson": any_tegra(data, shown.gpus) or ("jetson" in log.read and not shown.gpus),

@@ -196,3 +196,9 @@ def test_a_torch_that_is_shown_to_see_the_gpu_is_not_called_a_cpu_build(read):
 def test_a_python_that_is_required_is_not_the_one_that_runs(read):
     report = read("AssertionError: Python 3.7.0 required, but Python 3.6.9 is currently installed\n")
     assert [fact.value for fact in report.facts if fact.what == "Python"] == ["3.6"]
+
+
+def test_the_newest_gpu_is_not_told_to_be_too_old(read):
+    error = "RuntimeError: FlashAttention only supports Ampere GPUs or newer.\n"
+    assert read(error, gpu=["RTX 5090"]).findings[0].message.startswith("The GPU is not too old")
+    assert "needs a newer GPU" in read(error, gpu=["RTX 5090", "RTX 2080"]).findings[0].message

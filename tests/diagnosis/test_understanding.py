@@ -434,6 +434,38 @@ def test_an_illegal_instruction_on_a_jetson_is_not_put_down_to_avx(read):
     assert "AVX" in first(read(error)).message
 
 
+def test_a_package_that_is_imported_from_its_source_folder_is_told_so(read):
+    error = "ImportError: cannot import name '_C' from 'pytorch3d' ({}/pytorch3d/__init__.py)\n"
+    assert "from a source folder" in first(read(error.format("/work/pytorch3d"))).message
+    assert "from a source folder" not in first(read(error.format("/venv/lib/site-packages"))).message
+
+
+def test_a_title_that_cuts_an_error_short_does_not_outweigh_it(read):
+    title = "cannot import name 'Config' from 'mmcv'"
+    assert first(read(f"{title}\nImportError: {title} (unknown location)\n")).code == "shadowed-library"
+    assert first(read(f"{title}\n")).code == "package-mismatch"
+
+
+@pytest.mark.parametrize(
+    ("error", "code"),
+    [
+        ("ImportError: libcuml.so: cannot open shared object file", "missing-library"),
+        ("ImportError: DLL load failed while importing raster_kernel: 지정된 프로시저", "package-mismatch"),
+        (
+            "ERROR: triton-2.0.0-cp310-cp310-win_amd64.whl is not a supported wheel on this platform.",
+            "python-mismatch",
+        ),
+        ("requirements not met:unsatisfied condition:cuda>=11.4(cuda=10.2)", "driver-too-old"),
+        (
+            'error: no instance of overloaded function "atomicAdd" matches the argument list',
+            "arch-not-in-build",
+        ),
+    ],
+)
+def test_a_known_error_is_read_of_other_packages_and_in_a_shorter_form(read, error, code):
+    assert first(read(error + "\n")).code == code
+
+
 def test_a_containers_exit_does_not_hide_the_error_before_it(read):
     assert read("KeyError: 'label'\nweb-1 exited with code 1\n").last_error.line == 1
 

@@ -25,6 +25,7 @@ _BUILT = (
 _NAMED = (
     r"(?:module|from|no module named) '(\w{1,60})[.']|no module named (\w{1,60})|while importing (\w{1,60})"
 )
+_PACKAGE_FILE = r"[/\\](\w{1,60})[/\\]__init__\.py\)"
 _BINARY = (
     rf"{_INSTALLED}[\w./\\-]{{0,200}}\.(?:so|pyd|dll)\b",
     r"(?<![\w.-])((?!lib)[a-z]\w{1,60})\.(?:[\w-]{1,40}\.)?so: undefined",
@@ -41,6 +42,7 @@ class Failure(NamedTuple):
     words: tuple[str, ...]  # of the message
     built: str  # the package that an installer was compiling
     in_build: bool  # it is raised in a build script
+    uninstalled: str  # the package whose file the message shows outside any installation
 
 
 def without_folders(text: str) -> str:
@@ -71,6 +73,7 @@ def failure_at(lines: Lines, number: int) -> Failure:
     )
     binaries = (re.search(regex, message) for regex in _BINARY)
     build_failed = re.search(_BUILD_FAILED, above)
+    uninstalled = None if re.search(_INSTALLED, message) else re.search(_PACKAGE_FILE, message)
     built = re.findall(_BUILT, above) if build_failed else []
     return Failure(
         named=next(filter(None, named.groups())) if named else "",
@@ -80,4 +83,5 @@ def failure_at(lines: Lines, number: int) -> Failure:
         words=tuple(re.findall(r"[a-z][\w-]{2,40}", without_folders(message[:_LONGEST_MESSAGE]))),
         built=built[-1] if built else "",
         in_build=bool(build_failed or re.search(_BUILD_FRAME, traceback)),
+        uninstalled=uninstalled[1] if uninstalled else "",
     )
