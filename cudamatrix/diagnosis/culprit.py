@@ -70,9 +70,9 @@ def culprit_of(data: Dataset, lines: Lines, sighting: Sighting) -> Culprit:
 
 
 def _in_source_folder(failure: Failure) -> bool:
-    return bool(failure.named) and failure.named in {failure.uninstalled, *failure.folders} - {
-        *failure.frames
-    }
+    if not failure.named or failure.named in failure.frames:
+        return False
+    return failure.named == failure.uninstalled or failure.named in failure.folders
 
 
 def _fails_within(failure: Failure) -> bool:

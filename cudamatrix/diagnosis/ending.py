@@ -51,11 +51,9 @@ def ending_of(data: Dataset, lines: Lines, scanned: Mapping[str, Sighting]) -> E
     errors = [error for error in errors if error.line not in caught]
     found = {}
     for name, sighting in scanned.items():
-        if (
-            sighting.last_line not in caught
-            and _applies(data, lines, sighting)
-            and not _is_cut_short(data, sighting, scanned)
-        ):
+        if sighting.last_line in caught or _is_cut_short(data, sighting, scanned):
+            continue
+        if _applies(data, lines, sighting):
             found[name] = sighting
     if not any(_outweighs_guesses(data, sighting) for sighting in found.values()):
         quoted = {quote.line for name in found if name != FAILURE for quote in found[name].quotes}

@@ -202,3 +202,14 @@ def test_the_newest_gpu_is_not_told_to_be_too_old(read):
     error = "RuntimeError: FlashAttention only supports Ampere GPUs or newer.\n"
     assert read(error, gpu=["RTX 5090"]).findings[0].message.startswith("The GPU is not too old")
     assert "needs a newer GPU" in read(error, gpu=["RTX 5090", "RTX 2080"]).findings[0].message
+
+
+def test_ptx_is_not_advised_where_the_build_cannot_run_on_the_gpu(read):
+    error = "ValueError: Unknown CUDA arch (8.6) or GPU not supported\n"
+    assert "+PTX" in read(error).findings[0].advice
+    assert "+PTX" not in read(error, gpu=["RTX 3090"], packages=["torch==1.4.0"]).findings[0].advice
+
+
+def test_a_jetson_is_not_taken_for_x86(read):
+    log = 'File "/home/me/a.py", line 1\nOn my Jetson: CUDA error: out of memory\n'
+    assert [fact.value for fact in read(log).facts if fact.what == "Platform"] == ["linux-aarch64"]
