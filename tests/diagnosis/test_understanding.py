@@ -374,6 +374,7 @@ def test_a_chosen_device_comes_before_a_broken_driver(read):
         ("It happens after a suspend.", "CUDA error: unspecified launch failure", "in a bad state"),
         ("My laptop was suspended overnight.", "CUDA_ERROR_NO_DEVICE", "in a bad state"),
         ("The service stops working at some point.", "CUDA_ERROR_NO_DEVICE", "loses a GPU that it had"),
+        ("It crashes whenever I import it.", "what(): std::bad_alloc", "compiled against another build"),
         ("I updated the driver today.", "Failed to initialize NVML: Unknown Error", "different versions"),
     ],
 )
@@ -449,6 +450,7 @@ def test_a_title_that_cuts_an_error_short_does_not_outweigh_it(read):
 @pytest.mark.parametrize(
     ("error", "code"),
     [
+        ("No module named 'deepspeed.launcher'; 'deepspeed' is not a package", "shadowed-library"),
         ("ImportError: libcuml.so: cannot open shared object file", "missing-library"),
         ("ImportError: DLL load failed while importing raster_kernel: 지정된 프로시저", "package-mismatch"),
         (

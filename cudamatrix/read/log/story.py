@@ -22,6 +22,7 @@ _SIGNS = {
         rf"{_NOW_AND_THEN}{_SAME_SENTENCE}{_GOES_WRONG}|{_GOES_WRONG}{_SAME_SENTENCE}{_NOW_AND_THEN}"
         r"|restart\w{0,3} (?:of )?the (?:container|docker|pod)"
     ),
+    "on-import": r"\b(?:when(?:ever)?|on|after|during) (?:\w{1,5} ){0,3}import",
     "just-updated": (
         r"(?:updat|upgrad)(?:ed|ing) (?:\w{1,12} ){0,2}(?:nvidia|drivers?|kernel|system|windows|ubuntu)\b"
         r"|after (?:\w{1,12} ){0,4}(?:nvidia|driver|kernel|system|windows(?: 1[01])?|apt) (?:update|upgrade)"
