@@ -63,7 +63,8 @@ def is_retired(data: Dataset, capability: Capability) -> bool:
 
 def is_recent(data: Dataset, capability: Capability) -> bool:
     """Whether it came after the previous major release of CUDA, with which many programs are still built."""
-    previous = min(cuda for cuda in toolkits(data) if cuda.major >= max(toolkits(data)).major - 1)
+    newest = max(toolkits(data))
+    previous = min(cuda for cuda in toolkits(data) if cuda.major >= newest.major - 1)
     return predates(data, previous, capability)
 
 

@@ -475,3 +475,27 @@ def test_a_containers_exit_does_not_hide_the_error_before_it(read):
 def test_a_container_that_sees_no_gpu_is_not_told_to_replace_torch(read):
     log = "singularity shell nemo.sif\nMisconfigurationException: You requested GPUs: [0]\n"
     assert first(read(log + " But your machine only has: []\n")).code == "gpu-hidden"
+
+
+@pytest.mark.parametrize(
+    ("message", "code"),
+    [
+        (
+            "ImportError: FP8 loading requires accelerate (`pip install --upgrade accelerate`)",
+            "missing-library",
+        ),
+        ("ImportError: This sampler requires 'pyg-lib'", "missing-library"),
+        ("RuntimeError: `kernels` has to be installed for this layer", "missing-library"),
+        (
+            "ValueError: Only te>=1.11.0 has FP8 support, but your version is 1.9.0. Please upgrade te.",
+            "package-mismatch",
+        ),
+        ("ImportError: Found nvtx 0.1.0, but at least version 0.2.0 is needed.", "package-mismatch"),
+        ("AssertionError: Expected SM90+ for this kernel", "arch-not-in-build"),
+        ("ValueError: Unsupported conversion from xyxy to yxyx", None),
+        ("ValueError: SM100 forward requires tile_m=128, got 64", None),
+        ("RuntimeError: Index scoring requires CUDA metadata.", None),
+    ],
+)
+def test_a_package_that_asks_for_something_is_read_by_what_it_asks_for(read, message, code):
+    assert [cause.code for cause in read(raised(message, "torch")).findings[:1]] == [code] * bool(code)

@@ -108,33 +108,3 @@ def test_what_the_rules_confirm_is_not_called_a_guess(read):
     confirmed = read(error, gpu=["RTX 5090"], packages=["torch==2.4.0"]).findings[0]
     assert (alone.confidence, "This is a guess" in alone.message) == ("possible", True)
     assert (confirmed.confidence, "This is a guess" in confirmed.message) == ("likely", False)
-
-
-def raised_in_torch(message):
-    return (
-        f'Traceback (most recent call last):\n  File "/v/site-packages/torch/a.py", line 9, in f\n{message}\n'
-    )
-
-
-@pytest.mark.parametrize(
-    ("message", "code"),
-    [
-        (
-            "ImportError: FP8 loading requires accelerate (`pip install --upgrade accelerate`)",
-            "missing-library",
-        ),
-        ("ImportError: This sampler requires 'pyg-lib'", "missing-library"),
-        ("RuntimeError: `kernels` has to be installed for this layer", "missing-library"),
-        (
-            "ValueError: Only te>=1.11.0 has FP8 support, but your version is 1.9.0. Please upgrade te.",
-            "package-mismatch",
-        ),
-        ("ImportError: Found nvtx 0.1.0, but at least version 0.2.0 is needed.", "package-mismatch"),
-        ("AssertionError: Expected SM90+ for this kernel", "arch-not-in-build"),
-        ("ValueError: Unsupported conversion from xyxy to yxyx", None),
-        ("ValueError: SM100 forward requires tile_m=128, got 64", None),
-        ("RuntimeError: Index scoring requires CUDA metadata.", None),
-    ],
-)
-def test_a_package_that_asks_for_something_is_read_by_what_it_asks_for(read, message, code):
-    assert [cause.code for cause in read(raised_in_torch(message)).findings[:1]] == [code] * bool(code)

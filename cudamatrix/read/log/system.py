@@ -52,7 +52,8 @@ def read_system(lines: Lines, windows_table: bool) -> Iterator[tuple[str, Read]]
         yield "notebook", Read(True, notebook, False)
     if jetson := _first(lines, r"\bjetson|\btegra\b|\bl4t\b|\bjetpack"):
         yield "jetson", Read(True, jetson, False)
-    if no_gpu := _first(lines, _NO_GPU) or (None if lines.has(_CUDA_ON_MAC) else mac):
+    mac_without_cuda = mac if mac and not lines.has(_CUDA_ON_MAC) else None
+    if no_gpu := _first(lines, _NO_GPU) or mac_without_cuda:
         yield "no_gpu", Read("none", no_gpu, False)
     linux = None if mac else _first(lines, _LINUX)
     windows = _first(lines, _WINDOWS)
